@@ -1,0 +1,1 @@
+"""The competition: each module is the fastest formulation found for one kind of feature, in Polars or DuckDB alone."""
