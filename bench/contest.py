@@ -11,7 +11,7 @@ from bench.brute_force import Sample
 from bench.compare import compare
 from bench.data import ROOT, Dataset
 from bench.features import Aggregation, outputs, write_definitions
-from bench.peers import duck, job
+from bench.peers import duck, files
 from bench.peers.axis import Formulation
 from bench.report import Row, slowdown, speedup
 from bench.timing import Timing, best, timed
@@ -80,17 +80,17 @@ class Contest:
 
     def _run_peer(self, repeats: int) -> tuple[Timing, pl.DataFrame]:
         def compute() -> pl.DataFrame:
-            return job.backfill(self.formulation, self.aggregations, *job.read(self.dataset, self.aggregations))
+            return self.formulation(self.aggregations, *files.read(self.dataset, self.aggregations))
 
-        write = job.fastest_writer(compute(), THEIRS)
+        write = files.fastest_writer(compute(), THEIRS)
         return best(lambda: timed(lambda: write(compute(), THEIRS)), repeats, THEIRS), pl.read_parquet(THEIRS)
 
     def _floor(self, result: pl.DataFrame, repeats: int) -> Timing:
         result = result.rechunk()
-        write = job.fastest_writer(result, THEIRS)
+        write = files.fastest_writer(result, THEIRS)
 
         def read_and_write() -> None:
-            job.read(self.dataset, self.aggregations)
+            files.read(self.dataset, self.aggregations)
             write(result, THEIRS)
 
         return best(lambda: timed(read_and_write), repeats, THEIRS)
@@ -100,15 +100,15 @@ class FramesContest(Contest):
     """Polars frames in and out, both sides in this process."""
 
     def _run_tilesaw(self, repeats: int) -> tuple[Timing, pl.LazyFrame]:
-        backfill = engine.frames_job(self.aggregations, *job.read(self.dataset, self.aggregations))
+        backfill = engine.frames_job(self.aggregations, *files.read(self.dataset, self.aggregations))
         answer = backfill()
         return best(lambda: timed(backfill), repeats), answer.lazy()
 
     def _run_peer(self, repeats: int) -> tuple[Timing, pl.DataFrame]:
-        events, spine = job.read(self.dataset, self.aggregations)
+        events, spine = files.read(self.dataset, self.aggregations)
 
         def backfill() -> pl.DataFrame:
-            return job.backfill(self.formulation, self.aggregations, events, spine)
+            return self.formulation(self.aggregations, events, spine)
 
         answer = backfill()
         return best(lambda: timed(backfill), repeats), answer

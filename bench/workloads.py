@@ -8,10 +8,13 @@ from bench import features, solo
 from bench.contest import Contest, DuckDBContest, FramesContest, Options
 from bench.data import Dataset
 from bench.features import Aggregation
+from bench.peers.axis import Formulation
 from bench.peers.buckets import buckets
 from bench.peers.distinct import distinct
 from bench.peers.last_k import last_k
+from bench.peers.many_keys import many_keys
 from bench.peers.numeric import numeric
+from bench.peers.one_key import one_key
 from bench.peers.quantile import quantile
 from bench.report import Row
 
@@ -24,8 +27,8 @@ NUMERIC = features.numeric("amount")
 REFERENCE = Contest("reference", PLAIN, NUMERIC, numeric, target=6, goal=10)
 
 
-def _variant(dataset: Dataset) -> Contest:
-    return Contest(dataset.name, dataset, NUMERIC, numeric)
+def _variant(dataset: Dataset, formulation: Formulation = numeric) -> Contest:
+    return Contest(dataset.name, dataset, NUMERIC, formulation)
 
 
 _CONTESTS = (
@@ -33,8 +36,8 @@ _CONTESTS = (
     DuckDBContest("reference_duckdb", PLAIN, NUMERIC, numeric, target=6),
     _variant(replace(PLAIN, name="string_keys", string_keys=True)),
     _variant(replace(PLAIN, name="unsorted", shuffled=True)),
-    _variant(replace(PLAIN, name="many_keys", keys=10_000_000, distribution="distinct")),
-    _variant(replace(PLAIN, name="one_key", keys=1)),
+    _variant(replace(PLAIN, name="many_keys", keys=10_000_000, distribution="distinct"), many_keys),
+    _variant(replace(PLAIN, name="one_key", keys=1), one_key),
     Contest("wide", WIDE, features.numeric(*WIDE.columns), numeric),
     Contest("quantiles", PLAIN, [Aggregation("approx_quantile", "amount", quantile=q) for q in (0.5, 0.9)], quantile),
     Contest("unique_count", LABELLED, [Aggregation("unique_count", "merchant")], distinct),

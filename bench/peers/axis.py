@@ -16,10 +16,14 @@ from bench.features import DAY, WINDOWS, Aggregation
 In = TypeVar("In")
 Out = TypeVar("Out")
 
+# From the features wanted, the events and the spine, to the training set.
+Formulation = Callable[[Sequence[Aggregation], pl.DataFrame, pl.DataFrame], pl.DataFrame]
+
 # Each key owns 200 days of the axis: the data's span, a margin for the longest window, and a multiple of every hop.
 STRIDE = 200 * DAY
 ORIGIN = START - 100 * DAY
-POSITION = (pl.col("key").cast(pl.Int64) * STRIDE + (pl.col("ts").to_physical() // 1000 - ORIGIN)).alias("position")
+TIME = pl.col("ts").to_physical() // 1000 - ORIGIN
+POSITION = (pl.col("key").cast(pl.Int64) * STRIDE + TIME).alias("position")
 
 
 @dataclass(frozen=True)
@@ -55,8 +59,9 @@ class Axis:
         return Axis(self.events, lo, self.hi.gather(self.spine_order), row_numbers(len(self.hi)))
 
 
-# Gives the features' columns, named, in spine order.
-Formulation = Callable[[Axis, Sequence[Aggregation]], list[pl.Series]]
+def on_axis(features: Callable[[Axis, Sequence[Aggregation]], list[pl.Series]]) -> Formulation:
+    """Makes a whole formulation of a function that gives the features' columns, named, in spine order."""
+    return lambda aggregations, events, spine: spine.hstack(features(Axis.build(events, spine), aggregations))
 
 
 def window_start(edge: pl.Expr, window: str) -> pl.Expr:

@@ -9,9 +9,10 @@ import polars as pl
 
 from bench.data import CATEGORIES
 from bench.features import Aggregation
-from bench.peers.axis import Axis, parallel, prefix_sums, row_numbers
+from bench.peers.axis import Axis, on_axis, parallel, prefix_sums, row_numbers
 
 
+@on_axis
 def buckets(axis: Axis, aggregations: Sequence[Aggregation]) -> list[pl.Series]:
     (aggregation,) = aggregations
     assert aggregation.bucket

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 import polars as pl
 
 from bench.features import Aggregation
-from bench.peers.axis import STRIDE, Axis, invert, parallel, prefix_sums, stable_order, window_start
+from bench.peers.axis import STRIDE, Axis, invert, on_axis, parallel, prefix_sums, stable_order, window_start
 
 
+@on_axis
 def distinct(axis: Axis, aggregations: Sequence[Aggregation]) -> list[pl.Series]:
     (aggregation,) = aggregations
     position = axis.events["position"]

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import polars as pl
 
 from bench.features import Aggregation, outputs
-from bench.peers.axis import Axis
+from bench.peers.axis import Axis, on_axis
 
 
+@on_axis
 def last_k(axis: Axis, aggregations: Sequence[Aggregation]) -> list[pl.Series]:
     axis = axis.in_spine_order()
     hi = pl.lit(axis.hi).cast(pl.Int32)

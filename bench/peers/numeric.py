@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 import polars as pl
 
 from bench.features import Aggregation
-from bench.peers.axis import Axis, parallel, prefix_sums
+from bench.peers.axis import Axis, on_axis, parallel, prefix_sums
 
 # A full sparse table has log(n) copies of the column. Ours stops at runs of BLOCK rows, and a second covers blocks.
 FINE_LEVELS = 4
@@ -19,6 +19,7 @@ EXTREMES: dict[str, tuple[Pick, float]] = {
 }
 
 
+@on_axis
 def numeric(axis: Axis, aggregations: Sequence[Aggregation]) -> list[pl.Series]:
     rows = len(axis.events)
     counts = {window: (axis.hi - lo).gather(axis.spine_order).cast(pl.Int64) for window, lo in axis.lo.items()}

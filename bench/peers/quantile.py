@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import polars as pl
 
 from bench.features import QUANTILE_ERROR, Aggregation, outputs
-from bench.peers.axis import Axis, parallel, prefix_sums
+from bench.peers.axis import Axis, on_axis, parallel, prefix_sums
 
 GAMMA = (1 + QUANTILE_ERROR) / (1 - QUANTILE_ERROR)
 
 
+@on_axis
 def quantile(axis: Axis, aggregations: Sequence[Aggregation]) -> list[pl.Series]:
     (column,) = {aggregation.input_column for aggregation in aggregations}
     bucket = (pl.col(column).log() / math.log(GAMMA)).ceil().cast(pl.Int16)

@@ -1,4 +1,4 @@
-"""A whole Polars job around one formulation: frames to a frame, or files to a file."""
+"""The fastest ways found to read a peer's inputs and write its output."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -8,16 +8,9 @@ import pyarrow.parquet as pq
 
 from bench.data import CATEGORIES, Dataset
 from bench.features import Aggregation
-from bench.peers.axis import Axis, Formulation
 from bench.timing import best, timed
 
 Writer = Callable[[pl.DataFrame, Path], None]
-
-
-def backfill(
-    formulation: Formulation, aggregations: Sequence[Aggregation], events: pl.DataFrame, spine: pl.DataFrame
-) -> pl.DataFrame:
-    return spine.hstack(formulation(Axis.build(events, spine), aggregations))
 
 
 def read(dataset: Dataset, aggregations: Sequence[Aggregation]) -> tuple[pl.DataFrame, pl.DataFrame]:
