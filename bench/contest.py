@@ -50,6 +50,9 @@ class Contest:
         self.dataset.generate()
         definitions = ROOT / self.name / "features.yaml"
         write_definitions(definitions, self.dataset.events, self.aggregations)
+        spine = definitions.with_name(self.dataset.spine.name)
+        if not spine.exists():  # The data is shared; a link makes this folder complete, for profiling by hand.
+            spine.symlink_to(Path("..", self.dataset.name, spine.name))
         return definitions
 
     def sample(self) -> Sample:

@@ -1,6 +1,6 @@
 """Exact distinct counts: a window's rows, less the pairs of successive equal values that lie inside it.
 
-This beats `rolling().agg(n_unique)` and every approximate count, whose cost grows with the window.
+Its cost does not grow with the window, as that of `rolling().agg(n_unique)` or `approx_n_unique` does.
 """
 
 from collections.abc import Sequence
