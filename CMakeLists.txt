@@ -1,0 +1,59 @@
+cmake_minimum_required(VERSION 3.29)
+project(tilesaw VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(TILESAW_OUTPUT_DIR ${PROJECT_BINARY_DIR} CACHE PATH "Receives bin/ and python/")
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${TILESAW_OUTPUT_DIR}/bin)
+
+find_package(absl REQUIRED)
+find_package(AdbcDriverManager REQUIRED)
+find_package(Arrow REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(FastFloat REQUIRED)
+find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
+find_package(indicators REQUIRED)
+find_package(Parquet REQUIRED)
+find_package(simdjson REQUIRED)
+find_package(TBB REQUIRED)
+find_package(utf8proc REQUIRED)
+find_package(yaml-cpp REQUIRED)
+
+# Fused multiply-adds would make results differ between processors.
+add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-missing-field-initializers)
+add_link_options(LINKER:--as-needed)
+
+file(GLOB engine_sources CONFIGURE_DEPENDS src/*/*.cpp)
+list(FILTER engine_sources EXCLUDE REGEX /src/cli/[^/]*$)
+add_library(tilesaw_engine STATIC ${engine_sources})
+target_include_directories(tilesaw_engine PUBLIC src)
+target_compile_definitions(tilesaw_engine PUBLIC TILESAW_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tilesaw_engine
+  PUBLIC Arrow::arrow_shared fmt::fmt
+  PRIVATE absl::btree absl::strings absl::time AdbcDriverManager::adbc_driver_manager_shared FastFloat::fast_float
+          hwy::hwy_contrib Parquet::parquet_shared simdjson::simdjson TBB::tbb utf8proc::utf8proc yaml-cpp::yaml-cpp)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+add_executable(tilesaw ${cli_sources})
+target_link_libraries(tilesaw PRIVATE tilesaw_engine CLI11::CLI11 indicators::indicators)
+
+# The Python package is assembled in python/ under the output folder, where bin/python finds it.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+list(APPEND CMAKE_PREFIX_PATH ${Python_SITELIB}/nanobind/cmake)
+find_package(nanobind CONFIG REQUIRED)
+nanobind_add_module(tilesaw_python NB_SUPPRESS_WARNINGS python/module.cpp)
+target_link_libraries(tilesaw_python PRIVATE tilesaw_engine)
+set(package_dir ${TILESAW_OUTPUT_DIR}/python/tilesaw)
+set_target_properties(tilesaw_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package_dir})
+file(MAKE_DIRECTORY ${package_dir})
+file(GLOB package_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/python/tilesaw python/tilesaw/*.*)
+foreach(file IN LISTS package_files)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/tilesaw/${file} ${package_dir}/${file} SYMBOLIC)
+endforeach()
+file(GENERATE OUTPUT ${TILESAW_OUTPUT_DIR}/bin/python
+  CONTENT "#!/bin/sh\nPYTHONPATH='${TILESAW_OUTPUT_DIR}/python'\${PYTHONPATH:+:\$PYTHONPATH} exec '${Python_EXECUTABLE}' \"$@\"\n"
+  FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)

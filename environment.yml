@@ -1,0 +1,41 @@
+# Everything that building, testing and benchmarking need. `make` installs it into build/env.
+channels: [conda-forge, nodefaults]
+dependencies:
+  # Toolchain
+  - gxx_linux-64=14
+  - cmake=4.4
+  - ninja=1.13
+  - ccache=4.14
+  - mold=2.40
+  # Libraries
+  - cli11=2.7
+  - fast_float=8.1
+  - fmt=12.2
+  - indicators=2.3
+  - libabseil=20260526
+  - libadbc-driver-manager=1.10
+  - libarrow=25.0
+  - libboost-headers=1.91
+  - libduckdb=1.5.1
+  - libhwy=1.4
+  - libparquet=25.0
+  - nanobind=2.12
+  - simdjson=4.6
+  - tbb-devel=2023.1
+  - libutf8proc=2.11
+  - xxhash=0.8
+  - yaml-cpp=0.8
+  # Python
+  - python=3.12
+  - pip
+  - pandas=3.0
+  - polars=1.44
+  - pyarrow=25.0
+  # Tests, linters and peers
+  - clang-tools=22.1
+  - gtest=1.18
+  - minio-server=2025.01.20
+  - mypy=1.20
+  - pytest=9.1
+  - python-duckdb=1.5.1
+  - ruff=0.16

@@ -1,0 +1,160 @@
+// The extension module tilesaw._native. Frames cross as Arrow C streams, so nothing is copied.
+
+#include <map>
+
+#include <arrow/c/bridge.h>
+#include <arrow/table.h>
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "base/status.h"
+#include "offline/backfill.h"
+#include "offline/resources.h"
+#include "offline/validate.h"
+#include "plan/rewrite.h"
+
+namespace tilesaw {
+namespace {
+
+namespace nb = nanobind;
+
+constexpr const char* kStreamCapsule = "arrow_array_stream";
+
+struct Table {
+  std::shared_ptr<arrow::Table> table;
+
+  static Table from(const nb::handle& frame) {
+    const nb::object capsule = frame.attr("__arrow_c_stream__")();
+    auto* const stream = static_cast<ArrowArrayStream*>(PyCapsule_GetPointer(capsule.ptr(), kStreamCapsule));
+    if (!stream) throw nb::python_error();
+    const nb::gil_scoped_release released;
+    return {check(check(arrow::ImportRecordBatchReader(stream))->ToTable())};
+  }
+
+  nb::capsule to_stream() const {
+    auto stream = std::make_unique<ArrowArrayStream>();
+    check(arrow::ExportRecordBatchReader(std::make_shared<arrow::TableBatchReader>(table), stream.get()));
+    return {stream.release(), kStreamCapsule, [](void* pointer) noexcept {
+              const std::unique_ptr<ArrowArrayStream> owned(static_cast<ArrowArrayStream*>(pointer));
+              if (owned->release) owned->release(owned.get());
+            }};
+  }
+};
+
+// Runs a job without the GIL. A signal whose handler raises, as Ctrl-C's does, cancels it.
+void run_interruptibly(const Resources& resources, const std::function<void(size_t, Progress&)>& job) {
+  std::optional<nb::python_error> interruption;
+  try {
+    const nb::gil_scoped_release released;
+    Progress progress;
+    resources.run([&](size_t memory_limit) { job(memory_limit, progress); },
+                  [&] {
+                    const nb::gil_scoped_acquire acquired;
+                    if (PyErr_CheckSignals() != 0) interruption.emplace();
+                    return !interruption;
+                  });
+  } catch (const Error&) {
+    if (!interruption) throw;
+  }
+  if (interruption) throw std::move(*interruption);
+}
+
+Definitions with_tables(Definitions definitions, const std::map<std::string, Table>& tables) {
+  for (SourceDefinition& source : definitions.sources) {
+    if (const auto found = tables.find(source.name); found != tables.end()) source.table = found->second.table;
+  }
+  return definitions;
+}
+
+void bind_options(nb::module_& module) {
+  nb::class_<Table>(module, "Table")
+      .def_static("of", &Table::from)
+      .def(
+          "__arrow_c_stream__", [](const Table& self, nb::handle /*schema*/) { return self.to_stream(); },
+          nb::arg("requested_schema").none() = nb::none());
+  nb::class_<Resources>(module, "Resources")
+      .def("__init__",
+           [](Resources* self, size_t threads, const std::string& memory_limit, const std::string& spill_dir) {
+             new (self) Resources{.threads = threads,
+                                  .memory_limit = memory_limit.empty() ? 0 : parse_bytes(memory_limit),
+                                  .spill_folder = spill_dir};
+           });
+  nb::class_<SpineOptions>(module, "Spine")
+      .def(
+          "__init__",
+          [](SpineOptions* self, const std::optional<Table>& table, std::string path, std::string timestamp,
+             std::string unit, std::string zone, std::string format) {
+            new (self)
+                SpineOptions{.path = std::move(path),
+                             .table = table ? table->table : nullptr,
+                             .timestamp = std::move(timestamp),
+                             .time = {.unit = std::move(unit), .format = std::move(format), .zone = std::move(zone)}};
+          },
+          nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
+}
+
+void bind_definitions(nb::module_& module) {
+  nb::class_<Definitions>(module, "Definitions")
+      .def_static("parse", &Definitions::parse)
+      .def_static("read", &Definitions::read)
+      .def("with_tables", &with_tables)
+      .def("sources",
+           [](const Definitions& self) {
+             std::map<std::string, bool> has_id;
+             for (const SourceDefinition& source : self.sources) has_id[source.name] = static_cast<bool>(source.id);
+             return has_id;
+           })
+      .def("backfill",
+           [](const Definitions& self, const std::string& service, const SpineOptions& spine,
+              const Resources& resources) {
+             Table result;
+             run_interruptibly(resources, [&](size_t memory_limit, Progress& progress) {
+               result.table = backfill_to_table(
+                   self, {.service = service, .spine = spine, .memory_limit = memory_limit}, progress);
+             });
+             return result;
+           })
+      .def("backfill_to",
+           [](const Definitions& self, const std::string& service, const SpineOptions& spine,
+              const Resources& resources, const std::string& out, const std::string& compression) {
+             size_t rows = 0;
+             run_interruptibly(resources, [&](size_t memory_limit, Progress& progress) {
+               rows = backfill_to_file(self, {.service = service, .spine = spine, .memory_limit = memory_limit},
+                                       Location::parse(out), parse_compression(compression), progress)
+                          .rows;
+             });
+             return rows;
+           })
+      .def("validate", [](const Definitions& self) {
+        Validation validation;
+        run_interruptibly({},
+                          [&](size_t /*memory_limit*/, Progress& progress) { validation = validate(self, progress); });
+        nb::list features;
+        for (const auto& service : validation.services) {
+          for (const auto& feature : service.features) {
+            features.append(nb::make_tuple(service.name, feature.name, feature.type,
+                                           feature.grows_with.empty() ? feature.bytes_per_key : std::nullopt));
+          }
+        }
+        return features;
+      });
+}
+
+}  // namespace
+}  // namespace tilesaw
+
+NB_MODULE(_native, module) {
+  using namespace tilesaw;
+  const nb::exception<Error> error(module, "Error");
+  nb::exception<DefinitionError>(module, "DefinitionError", error);
+  nb::exception<DataError>(module, "DataError", error);
+  module.attr("VERSION") = TILESAW_VERSION;
+  module.def("rewrite_definitions", &rewrite_definitions);
+  module.def("finish_with_s3", &finish_with_s3);
+  bind_options(module);
+  bind_definitions(module);
+}

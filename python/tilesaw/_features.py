@@ -1,0 +1,130 @@
+"""A set of definitions, and what can be done with it."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self, TypedDict, TypeVar, Unpack
+
+from . import _frames, _native
+from ._definitions import Service, View
+from ._document import Document
+
+Frame = TypeVar("Frame")
+PathLike = str | os.PathLike[str]
+
+
+class BackfillOptions(TypedDict, total=False):
+    """As the options of `tilesaw backfill`."""
+
+    service: str | None
+    spine_timestamp: str | None
+    spine_unit: Literal["s", "ms", "us", "ns"] | None
+    spine_timezone: str | None
+    spine_format: str | None
+    threads: int | None
+    memory_limit: str | int | None
+    spill_dir: PathLike | None
+
+
+class FeatureInfo(NamedTuple):
+    service: str
+    name: str
+    type: str
+    bytes_per_key: int | None
+    """An estimate, for a key with events in every hop. None if the feature is derived or its state has no bound."""
+
+
+class Features:
+    """Views and services. Raises DefinitionError for any mistake that shows without the data."""
+
+    def __init__(self, views: Iterable[View | Service] = (), services: Iterable[Service] = ()) -> None:
+        document = Document([*views, *services])
+        sections = {name: section for name, section in document.sections.items() if section}
+        self._define(json.dumps(sections, ensure_ascii=False, default=str), None, document.frames)
+
+    @classmethod
+    def load(cls, path: PathLike, *, data: Mapping[str, Any] | None = None) -> Self:
+        """Reads a YAML file. `data` maps names of sources to frames that take the place of their history."""
+        features = cls.__new__(cls)
+        features._define(_native.Definitions.read(Path(path)), Path(path), data or {})
+        return features
+
+    def _define(self, text: str, file: Path | None, frames: Mapping[str, Any]) -> None:
+        self._text = text
+        self._is_from_file = file is not None
+        self._folder = (file.parent if file else Path()).resolve()
+        self._definitions = _native.Definitions.parse(text, str(file or ""), self._folder)
+        if unknown := frames.keys() - self._definitions.sources().keys():
+            raise _native.DefinitionError(f"`data` names sources that are not defined: {', '.join(sorted(unknown))}")
+        self._frames = {name: _frames.materialized(frame) for name, frame in frames.items() if frame is not None}
+
+    def save(self, path: PathLike) -> None:
+        """Writes a YAML file, with paths relative to it. A source's `data` is not saved: pass it to `load`."""
+        folder = Path(path).parent.resolve()
+        is_unchanged = self._is_from_file and folder == self._folder
+        text = self._text if is_unchanged else _native.rewrite_definitions(self._text, self._folder, folder)
+        Path(path).write_text(text, encoding="utf-8")
+
+    def validate(self) -> list[FeatureInfo]:
+        """Checks the definitions against every event, and lists the features."""
+        return [FeatureInfo(*feature) for feature in self._with_frames().validate()]
+
+    def backfill(self, spine: Frame, **options: Unpack[BackfillOptions]) -> Frame:
+        """The spine, a pandas, Polars or Arrow frame, with each row's features as of its time."""
+        frame = _frames.materialized(spine)
+        features = self._with_frames().backfill(*self._job(frame, options, whole_spine=False))
+        result = _frames.with_features(frame, features)
+        return result.lazy() if frame is not spine and hasattr(spine, "lazy") else result  # type: ignore[no-any-return]
+
+    def backfill_to(
+        self,
+        out: PathLike,
+        spine: Any,
+        *,
+        compression: Literal["none", "snappy", "zstd"] = "none",
+        **options: Unpack[BackfillOptions],
+    ) -> int:
+        """Writes a training set that may be larger than memory, and returns its rows. `spine` is a frame or a path."""
+        rows = spine if isinstance(spine, str | os.PathLike) else _frames.materialized(spine)
+        return self._with_frames().backfill_to(*self._job(rows, options, whole_spine=True), os.fspath(out), compression)
+
+    def _may_use(self, column: str, also: str = "") -> bool:
+        """False only for a plain name that the definitions never mention."""
+        return not (column.isascii() and column.isidentifier()) or column.lower() in f"{self._text} {also}".lower()
+
+    def _with_frames(self) -> _native.Definitions:
+        has_id = self._definitions.sources()  # Duplicates are compared in every column.
+        return self._definitions.with_tables(
+            {
+                name: _frames.to_table(frame, _always if has_id[name] else self._may_use, f"source {name!r}")
+                for name, frame in self._frames.items()
+            }
+        )
+
+    def _job(
+        self, spine: Any, options: BackfillOptions, *, whole_spine: bool
+    ) -> tuple[str, _native.Spine, _native.Resources]:
+        if unknown := options.keys() - BackfillOptions.__annotations__.keys():
+            raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")
+
+        def text(name: str) -> str:
+            return str(options.get(name) or "")
+
+        is_path = isinstance(spine, str | os.PathLike)
+        is_needed = _always if whole_spine else lambda column: self._may_use(column, text("spine_timestamp"))
+        return (
+            text("service"),
+            _native.Spine(
+                None if is_path else _frames.to_table(spine, is_needed, "the spine"),
+                os.fspath(spine) if is_path else "",
+                *map(text, ("spine_timestamp", "spine_unit", "spine_timezone", "spine_format")),
+            ),
+            _native.Resources(options.get("threads") or 0, text("memory_limit"), text("spill_dir")),
+        )
+
+
+def _always(_column: str) -> bool:
+    return True

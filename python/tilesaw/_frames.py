@@ -1,0 +1,85 @@
+"""Frames in and out. A library is imported only if the caller passed one of its frames."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from ._native import DataError, Table
+
+
+def _is(frame: object, module: str, *classes: str) -> bool:
+    return module in sys.modules and any(isinstance(frame, getattr(sys.modules[module], name)) for name in classes)
+
+
+def materialized(frame: Any) -> Any:
+    """The frame in a form that can be read more than once."""
+    if _is(frame, "polars", "LazyFrame"):
+        return frame.collect()
+    if _is(frame, "pandas", "DataFrame") or _is(frame, "polars", "DataFrame"):
+        return frame
+    if not hasattr(frame, "__arrow_c_stream__"):
+        raise TypeError(f"expected a pandas, Polars or Arrow frame, not {type(frame).__name__}")
+    import pyarrow as pa
+
+    return frame if isinstance(frame, pa.Table | pa.RecordBatch) else pa.table(frame)
+
+
+def to_table(frame: Any, is_needed: Callable[[str], bool], subject: str) -> Table:
+    """Columns that are not needed keep only their names, as they may hold what Arrow cannot."""
+    if _is(frame, "pandas", "DataFrame"):
+        return Table.of(_from_pandas(frame, is_needed, subject))
+    if _is(frame, "polars", "DataFrame"):
+        import polars as pl
+
+        return Table.of(frame.with_columns(pl.lit(None).alias(name) for name in frame.columns if not is_needed(name)))
+    return Table.of(frame)
+
+
+def with_features(spine: Any, features: Table) -> Any:
+    """The spine, untouched, with the features beside it."""
+    if _is(spine, "polars", "DataFrame"):
+        import polars as pl
+
+        return spine.hstack(pl.DataFrame(features))
+
+    import pyarrow as pa
+
+    table = pa.table(features)
+    if _is(spine, "pandas", "DataFrame"):
+        import pandas as pd
+
+        converted = table.to_pandas(types_mapper=_nullable_dtype, maps_as_pydicts="strict", split_blocks=True)
+        converted.index = spine.index
+        return pd.concat([spine, converted], axis=1)
+    schema = pa.schema([*spine.schema, *table.schema], spine.schema.metadata)
+    if isinstance(spine, pa.RecordBatch):
+        return pa.record_batch([*spine.columns, *(column.combine_chunks() for column in table.columns)], schema=schema)
+    return pa.table([*spine.columns, *table.columns], schema=schema)
+
+
+def _from_pandas(frame: Any, is_needed: Callable[[str], bool], subject: str) -> Any:
+    import pyarrow as pa
+
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    names, arrays = [], []
+    for label, values in [*frame.items(), *((name, frame.index.get_level_values(name)) for name in levels)]:
+        name = str(label)
+        if name in names and is_needed(name):
+            raise DataError(f"{subject} has the column {name!r} twice")
+        try:
+            arrays.append(pa.array(values, from_pandas=True) if is_needed(name) else pa.nulls(len(frame)))
+        except (pa.ArrowException, OverflowError) as error:
+            raise DataError(f"{subject}, column {name!r}: {error}") from None
+        names.append(name)
+    return pa.table(arrays, names=names)
+
+
+def _nullable_dtype(arrow_type: Any) -> Any:
+    import pandas as pd
+    import pyarrow as pa
+
+    if pa.types.is_integer(arrow_type):
+        return pd.UInt64Dtype() if arrow_type == pa.uint64() else pd.Int64Dtype()
+    return pd.BooleanDtype() if pa.types.is_boolean(arrow_type) else None

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "aggregate/operation.h"
+#include "value/column.h"
+
+namespace tilesaw {
+
+// Puts the results of an operation's groups together: a map for buckets, a list for the positions of lists.
+class GroupedResult {
+ public:
+  // `out` receives one row for each call of `end_row`.
+  GroupedResult(const Operation& operation, ColumnBuilder& out) : counts_(operation.inner().counts()), out_(out) {}
+
+  // Groups come in ascending order.
+  void add(Bytes bucket, const Column& results, size_t row) {
+    encoding::append_key(out_.buffer(), bucket, Form::kText);
+    append(results, row);
+  }
+  void add(Word position, const Column& results, size_t row) {
+    for (; items_ < position; ++items_) {
+      counts_ ? encoding::append_item(out_.buffer(), Word{0}) : out_.buffer().append(encoding::kNull);
+    }
+    append(results, row);
+  }
+
+  void end_row() { std::exchange(items_, 0) ? out_.end_list() : out_.add_null(); }
+
+ private:
+  void append(const Column& results, size_t row) {
+    results.append_item(row, out_.buffer());
+    ++items_;
+  }
+
+  bool counts_;
+  ColumnBuilder& out_;
+  Word items_ = 0;
+};
+
+}  // namespace tilesaw

@@ -1,0 +1,71 @@
+#include "aggregate/hyperloglog.h"
+
+#include <algorithm>
+#include <numbers>
+
+namespace tilesaw {
+
+// Ertl's improved estimator (arXiv:1702.01284), which needs neither a logarithm nor a table of biases. Its correction
+// for full registers is left out: they take 2^45 values each.
+int64_t HyperLogLog::estimate(size_t empty, uint64_t total_weight) const {
+  const auto m = static_cast<double>(registers());
+  double x = static_cast<double>(empty) / m;
+  double sigma = x;
+  for (double y = 1, previous = 0; sigma != previous; y += y) {
+    previous = sigma;
+    x *= x;
+    sigma += x * y;
+  }
+  const double harmonic = m * sigma + static_cast<double>(total_weight) / (uint64_t{1} << kGreatestRank);
+  return std::max<int64_t>(kExactValues + 1, std::llrint(m * m / (2 * std::numbers::ln2 * harmonic)));
+}
+
+void HyperLogLogTile::add_hash(uint64_t hash) {
+  if (!registers_.empty()) {
+    char& rank = registers_[sketch_.register_of(hash)];
+    rank = std::max(rank, static_cast<char>(sketch_.rank_of(hash)));
+    return;
+  }
+  const auto place = std::ranges::lower_bound(hashes_, hash);
+  if (place == hashes_.end() || *place != hash) hashes_.insert(place, hash);
+  if (hashes_.size() > HyperLogLog::kExactValues) switch_to_registers();
+}
+
+void HyperLogLogTile::switch_to_registers() {
+  registers_.resize(sketch_.registers());
+  for (const uint64_t hash : std::exchange(hashes_, {})) add_hash(hash);
+}
+
+void HyperLogLogTile::merge(const HyperLogLogTile& other) {
+  for (const uint64_t hash : other.hashes_) add_hash(hash);
+  if (other.registers_.empty()) return;
+  switch_to_registers();
+  std::ranges::transform(registers_, other.registers_, registers_.begin(), std::ranges::max);
+}
+
+void HyperLogLogTile::finish(const Operation& /*operation*/, ColumnBuilder& out) const {
+  if (registers_.empty()) return out.add(std::ssize(hashes_));
+  uint64_t total_weight = 0;
+  for (const char rank : registers_) total_weight += HyperLogLog::weight(rank);
+  out.add(sketch_.estimate(std::ranges::count(registers_, 0), total_weight));
+}
+
+void HyperLogLogTile::save(TileWriter& out) const {
+  out.write<uint8_t>(static_cast<uint8_t>(hashes_.size()));
+  for (const uint64_t hash : hashes_) out.write<uint64_t>(hash);
+  out.write_value(registers_);
+}
+
+void HyperLogLogTile::load(TileReader& in) {
+  hashes_.resize(in.read<uint8_t>());
+  for (uint64_t& hash : hashes_) hash = in.read<uint64_t>();
+  TileReader::require(hashes_.size() <= HyperLogLog::kExactValues &&
+                      std::ranges::adjacent_find(hashes_, std::greater_equal()) == hashes_.end());
+  registers_ = in.read_value<std::string>();
+  if (registers_.empty()) return;
+  const uint8_t greatest = std::ranges::max(registers_, {}, [](uint8_t rank) { return rank; });
+  TileReader::require(hashes_.empty() && registers_.size() == sketch_.registers() && greatest > 0 &&
+                      greatest <= HyperLogLog::kGreatestRank);
+}
+
+}  // namespace tilesaw

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <string>
+#include <type_traits>
+
+#include "base/byte_buffer.h"
+#include "base/error.h"
+#include "value/word.h"
+
+namespace tilesaw {
+
+static_assert(std::endian::native == std::endian::little, "Tiles are little-endian.");
+
+// Writes the parts of a tile, as docs/formats.md describes them.
+class TileWriter {
+ public:
+  template <class Integer>
+  void write(std::type_identity_t<Integer> number) {
+    bytes_.append(reinterpret_cast<const char*>(&number), sizeof number);
+  }
+  void write_size(size_t size) { write<uint32_t>(static_cast<uint32_t>(size)); }
+  void write_value(Word word) { write<Word>(word); }
+  void write_value(Bytes bytes) {
+    write_size(bytes.size());
+    bytes_.append(bytes);
+  }
+
+  std::string finish() { return std::move(bytes_); }
+
+ private:
+  std::string bytes_;
+};
+
+// Reads what TileWriter wrote. Throws DataError instead of reading past the end.
+class TileReader {
+ public:
+  explicit TileReader(Bytes bytes) : rest_(bytes) {}
+
+  static void require(bool condition) {
+    if (!condition) throw DataError("the tile is corrupt");
+  }
+  bool at_end() const { return rest_.empty(); }
+
+  template <class Integer>
+  Integer read() {
+    return load_unaligned<Integer>(take(sizeof(Integer)).data());
+  }
+  size_t read_size() { return read<uint32_t>(); }
+  int64_t read_count() {
+    const auto count = read<int64_t>();
+    require(count >= 0);
+    return count;
+  }
+  // A Word, Bytes that point into the tile, or a string.
+  template <class Value>
+  Value read_value() {
+    if constexpr (std::is_same_v<Value, Word>) {
+      return read<Word>();
+    } else {
+      return Value(take(read_size()));
+    }
+  }
+
+ private:
+  Bytes take(size_t size) {
+    if (size > rest_.size()) throw DataError("the tile is truncated");
+    const Bytes taken = rest_.substr(0, size);
+    rest_.remove_prefix(size);
+    return taken;
+  }
+
+  Bytes rest_;
+};
+
+}  // namespace tilesaw

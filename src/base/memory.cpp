@@ -1,0 +1,153 @@
+#include "base/memory.h"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstring>
+#include <fstream>
+#include <limits>
+#include <map>
+#include <mutex>
+
+#include <arrow/memory_pool.h>
+#include <arrow/util/io_util.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+namespace tilesaw::memory {
+namespace {
+
+// Shares of the limit. The rest is for the libraries, the allocator's slack and mapped pages.
+constexpr double kLongLivedShare = 0.35;
+constexpr double kHeapShare = 0.55;
+constexpr double kResidentShare = 0.75;
+constexpr double kLibraryShare = 0.3;
+constexpr double kRandomAccessShare = 0.06;
+
+constexpr size_t kSmallestMapping = size_t{256} << 10;
+// No job works in less, so a lower limit only makes long-lived data spill sooner.
+constexpr size_t kSmallestWorkspace = size_t{192} << 20;
+constexpr auto kWatchInterval = std::chrono::milliseconds(2);
+
+struct Ledger {
+  std::atomic<size_t> limit = 0;  // Zero while there is none.
+  std::atomic<int64_t> heap_at_start = 0;
+  std::atomic<int64_t> resident_at_start = 0;
+  std::mutex mutex;  // Guards the rest.
+  std::filesystem::path spill_folder;
+  std::map<const void*, size_t> mappings;
+};
+
+Ledger& ledger() {
+  static Ledger instance;
+  return instance;
+}
+
+double workspace() { return static_cast<double>(std::max(ledger().limit.load(), kSmallestWorkspace)); }
+
+double heap_growth() {
+  return static_cast<double>(arrow::default_memory_pool()->bytes_allocated() - ledger().heap_at_start);
+}
+
+void* map_file(size_t bytes) {
+  const int file = open_spill_file();
+  // Reserving the blocks makes a full disk an error here instead of a signal later.
+  int failure = posix_fallocate(file, 0, static_cast<off_t>(bytes));
+  void* data = failure ? MAP_FAILED : mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  if (!failure && data == MAP_FAILED) failure = errno;
+  close(file);
+  if (failure) throw DataError("cannot spill to disk: {}", std::strerror(failure));
+  const std::scoped_lock lock(ledger().mutex);
+  ledger().mappings.emplace(data, bytes);
+  return data;
+}
+
+void shed_pages() {
+  arrow::default_memory_pool()->ReleaseUnused();
+  const std::scoped_lock lock(ledger().mutex);
+  // The mappings are shared, so their contents live on in the files.
+  for (const auto& [data, bytes] : ledger().mappings) madvise(const_cast<void*>(data), bytes, MADV_DONTNEED);
+}
+
+void watch(const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any wake;
+  while (!wake.wait_for(lock, stop, kWatchInterval, [&] { return stop.stop_requested(); })) {
+    const auto growth = static_cast<double>(arrow::internal::GetCurrentRSS() - ledger().resident_at_start);
+    if (growth > kResidentShare * workspace()) shed_pages();
+  }
+}
+
+}  // namespace
+
+Limit::Limit(size_t bytes, std::filesystem::path spill_folder) : bytes_(bytes) {
+  const std::scoped_lock lock(ledger().mutex);
+  if (ledger().limit.fetch_add(bytes) == 0) {
+    ledger().heap_at_start = arrow::default_memory_pool()->bytes_allocated();
+    ledger().resident_at_start = arrow::internal::GetCurrentRSS();
+  }
+  ledger().spill_folder = std::move(spill_folder);
+  watchdog_ = std::jthread(watch);
+}
+
+Limit::~Limit() { ledger().limit -= bytes_; }
+
+size_t installed() {
+  auto bytes = static_cast<size_t>(arrow::internal::GetTotalMemoryBytes());
+  for (const char* path : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+    if (size_t container = 0; std::ifstream(path) >> container) bytes = std::min(bytes, container);
+  }
+  return bytes;
+}
+
+bool has_room() { return ledger().limit == 0 || heap_growth() < kLongLivedShare * static_cast<double>(ledger().limit); }
+
+size_t random_access_bytes(const void* data) {
+  const std::scoped_lock lock(ledger().mutex);
+  return ledger().mappings.contains(data) ? static_cast<size_t>(kRandomAccessShare * workspace())
+                                          : std::numeric_limits<size_t>::max();
+}
+
+size_t library_allowance() { return static_cast<size_t>(kLibraryShare * workspace()); }
+
+std::filesystem::path spill_folder() {
+  const std::scoped_lock lock(ledger().mutex);
+  return ledger().spill_folder;
+}
+
+int open_spill_file() {
+  std::string name = spill_folder() / "tilesaw-XXXXXX";
+  const int file = mkostemp(name.data(), O_CLOEXEC);
+  if (file < 0) throw DataError("cannot spill to {}: {}", spill_folder().string(), std::strerror(errno));
+  unlink(name.c_str());
+  return file;
+}
+
+void* allocate(size_t bytes) {
+  if (bytes >= kSmallestMapping && ledger().limit != 0 &&
+      heap_growth() + static_cast<double>(bytes) > kHeapShare * workspace()) {
+    return map_file(bytes);
+  }
+  uint8_t* data = nullptr;
+  if (!arrow::default_memory_pool()->Allocate(static_cast<int64_t>(bytes), &data).ok()) throw std::bad_alloc();
+  return data;
+}
+
+void release(void* data, size_t bytes) noexcept {
+  if (bytes >= kSmallestMapping) {
+    std::unique_lock lock(ledger().mutex);
+    if (ledger().mappings.erase(data)) {
+      lock.unlock();
+      munmap(data, bytes);
+      return;
+    }
+  }
+  arrow::default_memory_pool()->Free(static_cast<uint8_t*>(data), static_cast<int64_t>(bytes));
+}
+
+}  // namespace tilesaw::memory

@@ -1,0 +1,121 @@
+#include "cli/report.h"
+
+#include <arrow/type.h>
+#include <fmt/ranges.h>
+
+namespace tilesaw {
+namespace {
+
+using Table = std::vector<std::vector<std::string>>;
+
+std::string align(const Table& rows) {
+  std::vector<size_t> widths(rows[0].size());
+  for (const auto& row : rows) {
+    for (size_t column = 0; column < row.size(); ++column)
+      widths[column] = std::max(widths[column], row[column].size());
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    for (size_t column = 0; column < row.size(); ++column)
+      text += fmt::format("{:{}}", row[column], widths[column] + 2);
+    text.erase(text.find_last_not_of(' ') + 1);
+    text += '\n';
+  }
+  return text;
+}
+
+std::string number(size_t count) { return fmt::format("{}", fmt::group_digits(count)); }
+
+std::string counted(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", number(count), noun, count == 1 ? "" : "s");
+}
+
+// Lists the counts that are not zero, each with what it counts.
+std::string reasons(std::initializer_list<std::pair<size_t, std::string_view>> counts) {
+  std::vector<std::string> parts;
+  for (const auto& [count, reason] : counts) {
+    if (count) parts.push_back(fmt::format("{} {}", number(count), reason));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string report_sources(const std::vector<Summary::SourceRows>& sources) {
+  std::string text;
+  for (const auto& source : sources)
+    text += fmt::format("Read {} from source {}\n", counted(source.read, "event"), source.name);
+  return text;
+}
+
+std::string footprint(const Validation::Feature& feature) {
+  if (!feature.grows_with.empty()) return "unbounded: grows with " + feature.grows_with;
+  if (!feature.shares_with.empty()) return "shared with " + feature.shares_with;
+  return feature.bytes_per_key ? number(*feature.bytes_per_key) : "derived";
+}
+
+std::string_view result_name(FunctionInfo::Result result) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"bigint", "bigint or double", "double", "T", "T[]", "map(T, bigint)", "double or double[]"});
+  return kNames[static_cast<size_t>(result)];
+}
+
+}  // namespace
+
+std::string report_backfill(const Summary& summary, std::string_view output, double seconds) {
+  std::string text = report_sources(summary.sources);
+  for (const auto& view : summary.views) {
+    const size_t skipped = view.filtered + view.null_keys + view.duplicates;
+    text += fmt::format("Skipped {} in view {}{}{}\n", counted(skipped, "event"), view.view, skipped ? ": " : "",
+                        reasons({{view.filtered, "by `where`"},
+                                 {view.null_keys, "with a null key"},
+                                 {view.duplicates, "with a repeated id"}}));
+  }
+  for (const auto& join : summary.joins) {
+    if (join.null_keys + join.unknown_keys == 0) continue;
+    text += fmt::format("Spine rows without events in view {}: {}\n", join.view,
+                        reasons({{join.unknown_keys, "with an unknown key"}, {join.null_keys, "with a null key"}}));
+  }
+  if (summary.spilled_bytes)
+    text += fmt::format("Spilled {} MB to disk\n", number((summary.spilled_bytes + 999'999) / 1'000'000));
+  return text + fmt::format("Wrote {} with {} to {} in {:.2f} s\n", counted(summary.rows, "row"),
+                            counted(summary.features, "feature"), output, seconds);
+}
+
+std::string report_validation(const Validation& validation) {
+  std::string text = report_sources(validation.sources);
+  for (const auto& service : validation.services) {
+    Table table = {{"feature", "type", "bytes per key"}};
+    size_t bytes = 0;
+    size_t unbounded = 0;
+    for (const auto& feature : service.features) {
+      table.push_back({feature.name, feature.type, footprint(feature)});
+      bytes += feature.bytes_per_key.value_or(0);
+      unbounded += !feature.grows_with.empty();
+    }
+    text += fmt::format("\nService {}: {}, about {} per busy key{}\n{}", service.name,
+                        counted(service.features.size(), "feature"), counted(bytes, "byte"),
+                        unbounded ? fmt::format(" besides {} unbounded", unbounded) : "", align(table));
+  }
+  return text;
+}
+
+std::string report_operations() {
+  // In the order of State.
+  constexpr auto kTiles = std::to_array<std::string_view>(
+      {"count", "exact sum", "exact sums to x^2", "exact sums to x^4", "one value", "one value", "k stamped values",
+       "k stamped values", "k stamped values", "k stamped values", "k values", "k values", "a count per value",
+       "HyperLogLog", "log buckets", "Misra-Gries"});
+  Table table = {{"operation", "parameters", "input", "result", "tile", "gives"}};
+  for (const FunctionInfo& function : all_functions()) {
+    table.push_back(
+        {fmt::format("{}", fmt::join(function.names, ", ")), fmt::format("{}", fmt::join(function.parameters, ", ")),
+         function.input == FunctionInfo::Input::kNumber ? "number" : "any T", std::string(result_name(function.result)),
+         std::string(kTiles[static_cast<size_t>(function.state)]), std::string(function.summary)});
+  }
+  return align(table) +
+         "\nEvery tile has the same functions: add an event, merge another tile, finish to a result, and to and from "
+         "bytes.\n"
+         "`bucket: COLUMN` turns any result into a map(varchar, result).\n"
+         "The first and last family takes lists whole; the others need `lists: flatten` or `lists: elementwise`.\n";
+}
+
+}  // namespace tilesaw

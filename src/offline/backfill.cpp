@@ -1,0 +1,260 @@
+// A backfill reads each source into partitions by key, sends the spine's rows to the same partitions, sweeps each
+// partition, and puts the results back in the spine's order.
+
+#include "offline/backfill.h"
+
+#include <numeric>
+
+#include <arrow/array/array_base.h>
+#include <arrow/compute/cast.h>
+#include <arrow/record_batch.h>
+#include <arrow/table.h>
+
+#include "base/names.h"
+#include "base/status.h"
+#include "offline/join.h"
+#include "offline/partitioning.h"
+#include "offline/spine_chunks.h"
+
+namespace tilesaw {
+namespace {
+
+constexpr size_t kLargestBatch = size_t{1} << 16;
+constexpr size_t kSmallestBatch = 256;
+constexpr size_t kLargestBatchBytes = size_t{96} << 20;
+
+// A guess that errs on the large side.
+size_t bytes_per_row(const Feature& feature) {
+  const Operation& operation = feature.operation;
+  const size_t values =
+      operation.has_bounded_state() && !operation.is_grouped() ? operation.k : 16 * size_t{operation.k};
+  return values * (operation.input.form() == Form::kWord ? 8 : 32) * feature.definition->windows.size();
+}
+
+class Backfill {
+ public:
+  Backfill(const Definitions& definitions, const BackfillRequest& request, bool infer_from_all, Progress& progress)
+      : plan_(definitions, infer_from_all),
+        service_(plan_.service(definitions.service(request.service))),
+        spine_(plan_, service_, request.spine),
+        memory_limit_(request.memory_limit),
+        progress_(progress) {
+    for (const JoinDefinition& join : joins()) {
+      const SourceDefinition& source = plan_.view(join.view).source.definition;
+      if (!source.has_history())
+        source.mark.fail("source {} has no `path` or `query` to backfill from", quote(source.name));
+    }
+    for (const Field& output : service_.outputs()) {
+      if (!find_field(spine_.data().schema(), output.name)) continue;
+      throw DefinitionError("the spine already has a column {}, which is the name of a feature; drop or rename it",
+                            quote(output.name));
+    }
+  }
+
+  Schema schema(bool with_spine) const {
+    Schema schema = with_spine ? spine_.data().schema() : Schema();
+    std::ranges::copy(service_.outputs(), std::back_inserter(schema));
+    return schema;
+  }
+
+  void refuse_to_replace_input(const Location& output) {
+    std::vector<const Dataset*> inputs = {&spine_.data()};
+    for (const JoinDefinition& join : joins()) inputs.push_back(&plan_.view(join.view).source.data);
+    for (const Dataset* input : inputs) {
+      for (const File& file : input->files()) {
+        std::error_code missing;
+        const bool same = output.is_local ? std::filesystem::equivalent(file.location.path, output.path, missing)
+                                          : file.location.name() == output.name();
+        if (same) throw DefinitionError("{} is an input; choose another name for the output", output.name());
+      }
+    }
+  }
+
+  Summary run(Writer& writer, bool with_spine) {
+    read_sources();
+    read_spine(with_spine);
+    for (Join& join : joins_) join.run(chunks_.size(), progress_);
+    summarize();
+    histories_.clear();
+    write(writer, with_spine);
+    return summary_;
+  }
+
+ private:
+  const std::vector<JoinDefinition>& joins() const { return service_.definition.joins; }
+
+  size_t result_bytes_per_row(std::optional<size_t> only_view) {
+    size_t bytes = 0;
+    for (const JoinDefinition& join : joins()) {
+      if (only_view.value_or(join.view) != join.view) continue;
+      for (const size_t feature : join.features) bytes += bytes_per_row(plan_.view(join.view).features[feature]);
+    }
+    return bytes;
+  }
+
+  // Each thread has a few batches under way at once, in several forms.
+  size_t batch_rows(const Dataset& data, size_t added_bytes_per_row) const {
+    const size_t row_bytes =
+        1 + added_bytes_per_row +
+        std::max(8 * data.schema().size(), 2 * data.estimated_bytes() / (data.estimated_rows() + 1));
+    const size_t batch_bytes = std::min(kLargestBatchBytes, memory_limit_ / thread_count() / 32);
+    return std::clamp(batch_bytes / row_bytes, kSmallestBatch, kLargestBatch);
+  }
+
+  void read_sources() {
+    std::map<size_t, std::vector<ViewHistory*>> by_source;
+    for (const JoinDefinition& join : joins()) {
+      const View& view = plan_.view(join.view);
+      const size_t source = view.definition.source;
+      if (!histories_.contains(join.view)) {
+        const size_t spine_rows = spine_.data().estimated_rows();
+        const size_t partitions =
+            choose_partition_count(view.source.data.estimated_rows() + spine_rows,
+                                   view.source.data.estimated_bytes() + spine_rows * result_bytes_per_row(join.view));
+        by_source[source].push_back(&histories_.try_emplace(join.view, view, partitions).first->second);
+      }
+      const bool follows_events = view.definition.edge.kind == LeadingEdge::Kind::kLatestEventTime;
+      joins_.emplace_back(join, histories_.at(join.view), follows_events ? &watermarks_[source] : nullptr);
+    }
+    for (const auto& [index, views] : by_source) {
+      const Source& source = plan_.source(index);
+      Watermarks* const watermarks = watermarks_.contains(index) ? &watermarks_[index] : nullptr;
+      summary_.sources.push_back(
+          {.name = source.definition.name,
+           .read = read_history(source, views, watermarks, batch_rows(source.data, 0), progress_)});
+    }
+  }
+
+  void read_spine(bool with_spine) {
+    std::vector<size_t> all(spine_.data().schema().size());
+    std::ranges::iota(all, 0);
+    const bool keep_columns = with_spine || service_.derived;
+    progress_.begin("reading the spine", spine_.data().estimated_rows());
+    const size_t rows = batch_rows(spine_.data(), result_bytes_per_row(std::nullopt));
+    spine_.data().scan(with_spine ? all : spine_.needed_columns(), rows,
+                       [&](const Batch& batch, Dataset::Position position) {
+                         const Vector<Instant> times = spine_.times(batch);
+                         for (size_t input = 0; input < service_.definition.request.size(); ++input)
+                           spine_.input(batch, input);
+                         const size_t chunk = chunks_.add(keep_columns ? batch : Batch{.rows = batch.rows}, position);
+                         for (size_t i = 0; i < joins_.size(); ++i)
+                           joins_[i].add_rows(spine_.keys(batch, joins()[i], joins_[i].view()), times, chunk, position);
+                         progress_.done += batch.rows;
+                       });
+    summary_.rows = progress_.done;
+    watermarks_.clear();
+  }
+
+  void summarize() {
+    summary_.features = service_.outputs().size();
+    summary_.spilled_bytes = chunks_.spilled_bytes();
+    for (const auto& [index, history] : histories_) {
+      const auto join = std::ranges::find(joins(), index, &JoinDefinition::view) - joins().begin();
+      summary_.views.push_back({.view = history.view().definition.name,
+                                .filtered = history.filtered(),
+                                .null_keys = history.null_keys(),
+                                .duplicates = joins_[join].duplicates()});
+      summary_.spilled_bytes += history.events().spilled_bytes();
+    }
+    for (const Join& join : joins_) {
+      summary_.joins.push_back(join.matches());
+      summary_.spilled_bytes += join.spilled_bytes();
+    }
+  }
+
+  Batch assemble(size_t chunk, bool with_spine) {
+    Batch batch = chunks_.take(chunk);
+    Batch scope{.columns = std::vector<Array>(service_.input_count), .rows = batch.rows, .origin = batch.origin};
+    for (const Join& join : joins_) join.collect(chunk, scope.columns);
+    if (service_.derived) {
+      for (size_t input = 0; input < service_.input_count; ++input) scope.columns[input] = spine_.input(batch, input);
+      std::ranges::copy(service_.derived->run(scope).outputs, std::back_inserter(scope.columns));
+    }
+    if (!with_spine) batch.columns.clear();
+    for (size_t column = 0; column < batch.columns.size(); ++column) {  // Files may differ in layout.
+      const Type& type = spine_.data().schema()[column].type;
+      if (!batch.columns[column]->type()->Equals(type))
+        batch.columns[column] = check(arrow::compute::Cast(*batch.columns[column], type));
+    }
+    batch.columns.insert(batch.columns.end(), scope.columns.begin() + static_cast<ptrdiff_t>(service_.input_count),
+                         scope.columns.end());
+    return batch;
+  }
+
+  void write(Writer& writer, bool with_spine) {
+    progress_.begin("writing", summary_.rows);
+    const std::vector<size_t> order = chunks_.in_order();
+    pipeline([&, next = order.begin()] mutable -> Task {
+      if (next == order.end()) return nullptr;
+      return [&, chunk = *next++] {
+        const Batch batch = assemble(chunk, with_spine);
+        progress_.done += batch.rows;
+        return writer.encode(batch);
+      };
+    });
+    writer.finish();
+  }
+
+  Plan plan_;
+  Service service_;
+  Spine spine_;
+  size_t memory_limit_;
+  Progress& progress_;
+  std::map<size_t, ViewHistory> histories_;  // By view.
+  std::map<size_t, Watermarks> watermarks_;  // By source.
+  std::deque<Join> joins_;
+  SpineChunks chunks_;
+  Summary summary_;
+};
+
+class TableWriter final : public Writer {
+ public:
+  explicit TableWriter(const Schema& schema) : schema_(to_arrow(schema)) {}
+
+  OrderedStep encode(const Batch& batch) override {
+    return [this, rows = arrow::RecordBatch::Make(schema_, static_cast<int64_t>(batch.rows), batch.columns)] {
+      batches_.push_back(rows);
+    };
+  }
+  void finish() override {}
+
+  std::shared_ptr<arrow::Table> table() const { return check(arrow::Table::FromRecordBatches(schema_, batches_)); }
+
+ private:
+  std::shared_ptr<arrow::Schema> schema_;
+  arrow::RecordBatchVector batches_;
+};
+
+}  // namespace
+
+Summary backfill_to_file(const Definitions& definitions, const BackfillRequest& request, const Location& output,
+                         arrow::Compression::type parquet_compression, Progress& progress) {
+  const bool is_parquet = output.format() == FileFormat::kParquet;
+  if (is_parquet && output.compression() != arrow::Compression::UNCOMPRESSED) {
+    throw DefinitionError("{}: Parquet is compressed inside; use .parquet with --compression", output.name());
+  }
+  return with_inferred_types([&](bool infer_from_all) {
+    Backfill backfill(definitions, request, infer_from_all, progress);
+    backfill.refuse_to_replace_input(output);
+    OutputFile file(output);
+    const Schema schema = backfill.schema(true);
+    const auto writer =
+        is_parquet ? make_parquet_writer(file, schema, parquet_compression) : make_text_writer(file, schema);
+    const Summary summary = backfill.run(*writer, true);
+    stop_if_cancelled();
+    file.commit();
+    return summary;
+  });
+}
+
+std::shared_ptr<arrow::Table> backfill_to_table(const Definitions& definitions, const BackfillRequest& request,
+                                                Progress& progress) {
+  return with_inferred_types([&](bool infer_from_all) {
+    Backfill backfill(definitions, request, infer_from_all, progress);
+    TableWriter writer(backfill.schema(false));
+    backfill.run(writer, false);
+    return writer.table();
+  });
+}
+
+}  // namespace tilesaw

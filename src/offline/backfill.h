@@ -1,0 +1,23 @@
+#pragma once
+
+#include "offline/progress.h"
+#include "offline/spine.h"
+#include "write/writer.h"
+
+namespace tilesaw {
+
+struct BackfillRequest {
+  std::string service;  // May be empty if there is only one.
+  SpineOptions spine;
+  size_t memory_limit = 0;  // That of the job; it sets the size of batches.
+};
+
+// Writes the spine's rows and columns, in order, with the service's features. The file appears whole or not at all.
+Summary backfill_to_file(const Definitions& definitions, const BackfillRequest& request, const Location& output,
+                         arrow::Compression::type parquet_compression, Progress& progress);
+
+// Gives the features alone, with a row for each of the spine's.
+std::shared_ptr<arrow::Table> backfill_to_table(const Definitions& definitions, const BackfillRequest& request,
+                                                Progress& progress);
+
+}  // namespace tilesaw

@@ -1,0 +1,91 @@
+#include "offline/history.h"
+
+#include <numeric>
+
+#include "base/names.h"
+#include "base/sort.h"
+#include "offline/partitioning.h"
+#include "text/convert.h"
+#include "value/to_arrow.h"
+
+namespace tilesaw {
+namespace {
+
+std::vector<Form> event_forms(const View& view) {
+  const Source& source = view.source;
+  const auto form_of = [](const Field& field) { return ValueType::of(field.type).form(); };
+  std::vector<Form> forms = {view.key_form(), Form::kWord};
+  if (source.sequence) forms.push_back(form_of(source.data.schema()[*source.sequence]));
+  if (source.id)
+    forms.insert(forms.end(), {form_of(source.data.schema()[*source.id]), Form::kWord, Form::kWord, Form::kWord});
+  for (const View::Input& input : view.inputs)
+    forms.push_back(input.is_bucket ? Form::kText : form_of(view.program.outputs()[input.output]));
+  return forms;
+}
+
+}  // namespace
+
+ViewHistory::ViewHistory(const View& view, size_t partitions) : view_(view), events_(event_forms(view), partitions) {}
+
+void ViewHistory::add(const SourceRows& rows, Dataset::Position position) {
+  ViewEvents events(view_, rows);
+  filtered_ += events.filtered;
+  for (size_t row = 0; row < events.key.valid.size(); ++row) {
+    if (!events.key.valid[row] && (!events.identity || events.identity->passed.words[row])) ++null_keys_;
+  }
+  const Vector<Row> partitions = partition_keys(events.key, events_.destination_count());
+  events.key.valid.clear();
+
+  std::vector<Column> columns;
+  const auto append = [&](auto&&... more) { (columns.push_back(std::move(more)), ...); };
+  append(events.key, events.time);
+  if (events.sequence) append(*events.sequence);
+  if (auto& identity = events.identity)
+    append(identity->id, identity->contents, identity->passed, addresses(rows.batch));
+  std::ranges::move(events.inputs, std::back_inserter(columns));
+  events_.add(position, columns, partitions);
+}
+
+Column ViewHistory::addresses(const Batch& batch) {
+  Vector<Word> addresses(batch.rows);
+  const std::scoped_lock lock(mutex_);
+  std::ranges::iota(addresses, std::ssize(origins_) << 32);
+  origins_.push_back(batch.origin);
+  return Column::of(std::move(addresses));
+}
+
+void ViewHistory::refuse_conflict(Column id, Word first_address, Word second_address) const {
+  const auto locate = [&](Word address) { return origins_[address >> 32].locate(static_cast<Row>(address)); };
+  const Field& field = view_.source.data.schema()[view_.source.id.value()];
+  throw DataError("{}, column {}: the id {} is also at {} with the same key and time, but the rows differ",
+                  locate(second_address), quote(field.name),
+                  quote_value(to_arrow(std::move(id), plain_type(field.type)), 0), locate(first_address));
+}
+
+void Watermarks::add(std::span<const Instant> times) {
+  const std::scoped_lock lock(mutex_);
+  std::ranges::unique_copy(times, std::back_inserter(times_));
+}
+
+void Watermarks::seal() { sort(times_); }
+
+std::optional<Instant> Watermarks::at(Instant time) const {
+  const auto after = std::ranges::upper_bound(times_, time);
+  return after == times_.begin() ? std::nullopt : std::optional(after[-1]);
+}
+
+size_t read_history(const Source& source, std::span<ViewHistory* const> views, Watermarks* watermarks,
+                    size_t batch_rows, Progress& progress) {
+  std::vector<const View*> plans;
+  for (const ViewHistory* history : views) plans.push_back(&history->view());
+  progress.begin("reading events", source.data.estimated_rows());
+  scan_source(source, plans, batch_rows, [&](const SourceRows& rows, Dataset::Position position) {
+    for (ViewHistory* history : views) history->add(rows, position);
+    if (watermarks) watermarks->add(rows.times);
+    progress.done += rows.times.size();
+  });
+  if (watermarks) watermarks->seal();
+  return progress.done;
+}
+
+}  // namespace tilesaw

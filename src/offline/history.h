@@ -1,0 +1,61 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "offline/progress.h"
+#include "offline/shuffle.h"
+#include "plan/events.h"
+
+namespace tilesaw {
+
+// A view's events, partitioned by key. A partition's columns are: the key, the time, the sequence if the source has
+// one, then if it has ids the id, contents, passed and address, and last the view's inputs.
+class ViewHistory {
+ public:
+  ViewHistory(const View& view, size_t partitions);
+
+  const View& view() const { return view_; }
+  const Shuffle& events() const { return events_; }
+
+  // Thread-safe.
+  void add(const SourceRows& rows, Dataset::Position position);
+
+  // Reports two rows that have the one `id` given, and one key and time, but differ.
+  [[noreturn]] void refuse_conflict(Column id, Word first_address, Word second_address) const;
+
+  size_t filtered() const { return filtered_; }
+  size_t null_keys() const { return null_keys_; }
+
+ private:
+  Column addresses(const Batch& batch);
+
+  const View& view_;
+  Shuffle events_;
+  std::atomic<size_t> filtered_ = 0;
+  std::atomic<size_t> null_keys_ = 0;
+  std::mutex mutex_;
+  std::deque<Origin> origins_;
+};
+
+// The event times of a source, for views whose leading edge follows them.
+class Watermarks {
+ public:
+  // Thread-safe.
+  void add(std::span<const Instant> times);
+  // Call between adding and asking.
+  void seal();
+
+  // The greatest event time that is not after `time`.
+  std::optional<Instant> at(Instant time) const;
+
+ private:
+  std::mutex mutex_;
+  Vector<Instant> times_;
+};
+
+// Reads a source once for all of its views. Returns the number of rows.
+size_t read_history(const Source& source, std::span<ViewHistory* const> views, Watermarks* watermarks,
+                    size_t batch_rows, Progress& progress);
+
+}  // namespace tilesaw

@@ -1,0 +1,40 @@
+#include "offline/partitioning.h"
+
+#include "base/parallel.h"
+#include "value/hash.h"
+
+namespace tilesaw {
+namespace {
+
+constexpr size_t kPartitionRows = 40'000;
+constexpr size_t kPartitionBytes = size_t{8} << 20;
+constexpr size_t kFewestRowsToShare = 2000;
+constexpr size_t kMostPartitions = 1024;
+
+// Independent of the hash tables within a partition, which would otherwise see only a sliver of their hash's range.
+uint64_t spread(Bytes key) { return stable_hash(key, 1); }
+uint64_t spread(Word key) {
+  const UInt128 product = UInt128{static_cast<uint64_t>(key) ^ 0x2D35'8DCC'AA6C'78A5} * 0x8BB8'4B93'962E'ACC9;
+  return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
+}
+
+}  // namespace
+
+Vector<Row> partition_keys(const Column& keys, size_t partitions) {
+  Vector<Row> result(keys.size());
+  keys.visit([&](auto values) {
+    std::ranges::transform(values, result.begin(),
+                           [=](auto key) { return static_cast<Row>((spread(key) >> 32) * partitions >> 32); });
+  });
+  for (size_t row = 0; row < keys.valid.size(); ++row) {
+    if (!keys.valid[row]) result[row] = static_cast<Row>(partitions);
+  }
+  return result;
+}
+
+size_t choose_partition_count(size_t rows, size_t bytes) {
+  const size_t for_threads = std::min(8 * thread_count(), rows / kFewestRowsToShare);
+  return std::min(kMostPartitions, std::max({size_t{1}, for_threads, rows / kPartitionRows, bytes / kPartitionBytes}));
+}
+
+}  // namespace tilesaw

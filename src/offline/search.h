@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+
+#include "base/memory.h"
+#include "time/window.h"
+
+namespace tilesaw {
+
+inline constexpr size_t kSearchPadding = 16;
+
+// Event times by key and then ascending, followed by kSearchPadding more values of any kind.
+struct SortedTimes {
+  const Instant* times;
+  const Row* starts;  // Of each key's times, and the end of the last.
+};
+
+// For queries sorted by key and edge, finds the first of the key's times that is not before the bound.
+void search(SortedTimes events, Bound bound, std::span<const Row> keys, const Instant* edges, Row* positions);
+
+}  // namespace tilesaw

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+
+#include "base/shelf.h"
+#include "read/dataset.h"
+
+namespace tilesaw {
+
+// Keeps the spine's batches until the output is written, in memory or on disk.
+class SpineChunks {
+ public:
+  // Thread-safe. Returns the chunk's number.
+  size_t add(const Batch& batch, Dataset::Position position);
+
+  size_t size() const { return chunks_.size(); }
+  size_t spilled_bytes() const { return shelf_.spilled_bytes(); }
+  // The chunks' numbers in the spine's order.
+  std::vector<size_t> in_order() const;
+  // Thread-safe. Each chunk can be taken once.
+  Batch take(size_t chunk);
+
+ private:
+  struct Chunk {
+    Dataset::Position position;
+    Batch batch;  // If it is on the shelf, its arrays are empty.
+    Shelf::Parcel parcel;
+    size_t shelved_bytes = 0;
+  };
+
+  Shelf shelf_;
+  std::mutex mutex_;
+  std::deque<Chunk> chunks_;
+};
+
+}  // namespace tilesaw

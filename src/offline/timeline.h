@@ -1,0 +1,42 @@
+#pragma once
+
+#include "base/sort.h"
+#include "offline/history.h"
+#include "sweep/sweep.h"
+
+namespace tilesaw {
+
+// One partition's events and spine rows, each sorted by key and then by time.
+class Timeline {
+ public:
+  // The queries' columns are the key, the leading edge and an address. Throws DataError for conflicting duplicates.
+  Timeline(const ViewHistory& history, size_t partition, Shuffle::Delivery queries);
+
+  size_t query_count() const { return edges_.size(); }
+  std::span<const Word> addresses() const { return addresses_; }
+  size_t duplicates() const { return duplicates_; }
+  size_t queries_with_unknown_keys() const;
+
+  // For each query, the first of its key's events that is not before the bound; without one, the key's first event.
+  Vector<Row> positions(std::optional<Bound> bound) const;
+
+  Events events(const Feature& feature) const;
+
+ private:
+  template <class Visit>
+  void for_each_tie(Visit visit);
+  void drop_duplicates(const ViewHistory& history, Shuffle::Delivery& delivery);
+  void order_ties(const std::optional<Column>& sequence);
+
+  Grouping events_;  // Its rows are those of the delivery.
+  Vector<Instant> times_;
+  std::vector<Events::Shared> inputs_;
+  Events::Shared moments_;
+  size_t duplicates_ = 0;
+
+  Vector<Row> query_keys_;
+  Vector<Instant> edges_;
+  Vector<Word> addresses_;
+};
+
+}  // namespace tilesaw

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "aggregate/operation.h"
+#include "base/mark.h"
+#include "read/times.h"
+#include "time/window.h"
+
+namespace tilesaw {
+
+// The definitions, with defaults filled in and names resolved. Nothing here has looked at the data.
+
+struct SourceDefinition {
+  std::string name;
+  Mark mark;
+  // History is at most one of these three.
+  Marked path;
+  Marked query;
+  std::shared_ptr<arrow::Table> table;
+
+  Marked timestamp;
+  TimeSettings time;
+  Marked id;
+  Marked sequence;
+  std::vector<Named> columns;  // Their types.
+  std::optional<char> decimal_separator;
+
+  bool has_history() const { return path || query || table; }
+};
+
+struct FeatureDefinition {
+  std::string name;
+  Mark mark;
+  Operation operation;  // Its input type is not yet known.
+  Marked input;         // Empty for a count of rows.
+  Marked bucket;
+  bool is_named = false;        // By the user.
+  std::vector<Window> windows;  // One, or a series with the oldest first.
+  bool is_series = false;
+};
+
+struct ViewDefinition {
+  std::string name;
+  Mark mark;
+  size_t source = 0;
+  std::vector<Marked> keys;
+  std::vector<Named> select;
+  Marked where;
+  LeadingEdge edge;
+  std::vector<FeatureDefinition> features;
+};
+
+// A view as one service uses it.
+struct JoinDefinition {
+  size_t view = 0;
+  std::string alias;
+  std::vector<Marked> spine_keys;  // For each of the view's keys.
+  std::vector<size_t> features;
+};
+
+struct ServiceDefinition {
+  std::string name;
+  std::vector<JoinDefinition> joins;
+  std::vector<Named> request;  // Their types.
+  std::vector<Named> derived;
+};
+
+struct Definitions {
+  static constexpr size_t kLargestFile = size_t{16} << 20;
+  static constexpr size_t kMostWindows = 100'000;  // Counting each of a series.
+
+  // These throw DefinitionError. Messages cite lines of `file` or, if it is empty, the names of the definitions.
+  static Definitions parse(const std::string& yaml, const std::string& file, std::filesystem::path base);
+  static Definitions load(const std::filesystem::path& file) { return parse(read(file), file, file.parent_path()); }
+  static std::string read(const std::filesystem::path& file);
+
+  // The service with this name. If it is empty, the only one, or else the one called default.
+  const ServiceDefinition& service(std::string_view name) const;
+
+  std::string output_name(const JoinDefinition& join, size_t feature) const {
+    return join.alias + "__" + views[join.view].features[feature].name;
+  }
+
+  std::filesystem::path base;  // Where relative paths start.
+  std::vector<SourceDefinition> sources;
+  std::vector<ViewDefinition> views;
+  std::vector<ServiceDefinition> services;
+};
+
+}  // namespace tilesaw

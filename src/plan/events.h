@@ -1,0 +1,43 @@
+#pragma once
+
+#include "plan/plan.h"
+
+namespace tilesaw {
+
+// A batch of a source's rows, as the engine's columns.
+struct SourceRows {
+  // `batch` has a column for each of the source's, or null for one that no view needs.
+  SourceRows(const Source& source, const Batch& batch);
+
+  const Batch& batch;
+  Vector<Instant> times;
+  std::optional<Column> sequence;
+  std::optional<Column> id;
+  Vector<Word> contents;  // A hash of each whole row, if there are ids.
+};
+
+// Reads the columns that these views need, and calls `consume` from several threads.
+void scan_source(const Source& source, std::span<const View* const> views, size_t batch_rows,
+                 const std::function<void(const SourceRows&, Dataset::Position)>& consume);
+
+// What a view makes of those rows. The columns are alike in length.
+struct ViewEvents {
+  ViewEvents(const View& view, const SourceRows& rows);
+
+  Column key;  // May have nulls, which are to be skipped.
+  Column time;
+  std::optional<Column> sequence;
+  std::vector<Column> inputs;
+
+  // If the source has ids, the rows that fail `where` stay, so that a conflict with one is still found.
+  struct Identity {
+    Column id;
+    Column contents;
+    Column passed;
+  };
+  std::optional<Identity> identity;
+
+  size_t filtered = 0;
+};
+
+}  // namespace tilesaw

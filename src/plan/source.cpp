@@ -1,0 +1,91 @@
+#include "plan/source.h"
+
+#include <arrow/table.h>
+
+#include "base/names.h"
+#include "base/status.h"
+#include "read/query_reader.h"
+#include "read/table_reader.h"
+#include "sql/database.h"
+
+namespace tilesaw {
+namespace {
+
+TextOptions text_options(const Definitions& definitions, size_t index, const Schema& declared) {
+  const SourceDefinition& source = definitions.sources[index];
+  TextOptions options{.expected = {source.timestamp.text}, .decimal_separator = source.decimal_separator};
+  const auto expect = [&](const Marked& column, bool is_identifier) {
+    if (column && !find_name(options.expected, column.text)) options.expected.push_back(column.text);
+    if (is_identifier) options.identifiers.push_back(column.text);
+  };
+  expect(source.id, true);
+  expect(source.sequence, false);
+  for (const ViewDefinition& view : definitions.views) {
+    if (view.source != index) continue;
+    for (const Marked& key : view.keys) expect(key, true);
+    for (const FeatureDefinition& feature : view.features) {
+      expect(feature.input, false);
+      expect(feature.bucket, true);
+    }
+  }
+  // A decimal or a time in a given format must not pass through another type first.
+  for (const Field& field : declared) {
+    if (is_text(field.type) || field.type->id() == arrow::Type::DECIMAL128) options.text.push_back(field.name);
+  }
+  if (!source.time.format.empty()) options.text.push_back(source.timestamp.text);
+  return options;
+}
+
+Dataset open_history(const Definitions& definitions, size_t index, const Schema& declared, bool infer_from_all) {
+  const SourceDefinition& source = definitions.sources[index];
+  const std::string name = "source " + quote(source.name);
+  if (source.table) return Dataset(open_table(source.table, name));
+  if (source.query)
+    return source.query.mark.blame([&] { return Dataset(open_query(source.query.text, definitions.base, name)); });
+  if (source.path) {
+    TextOptions options = text_options(definitions, index, declared);
+    options.infer_from_all = infer_from_all;
+    return source.path.mark.blame(
+        [&] { return Dataset::open(Location::parse(source.path.text, definitions.base), options); });
+  }
+  if (declared.empty()) source.mark.fail("{} needs a `path`, a `query` or `columns`", name);
+  return Dataset(open_table(check(arrow::Table::MakeEmpty(to_arrow(declared))), name));
+}
+
+}  // namespace
+
+Source Source::open(const Definitions& definitions, size_t index, bool infer_from_all) {
+  const SourceDefinition& definition = definitions.sources[index];
+  Schema declared;
+  for (const Named& column : definition.columns) {
+    declared.push_back(
+        {.name = column.name, .type = column.value.mark.blame([&] { return sql_type(column.value.text); })});
+  }
+  Source source{.definition = definition,
+                .data = open_history(definitions, index, declared, infer_from_all),
+                .time_reader = TimeReader(definition.time, TimeReader::Role::kEvents)};
+
+  const auto find = [&](const std::string& name, const Mark& mark) {
+    const auto column = find_field(source.data.schema(), name);
+    if (!column) mark.fail("in {}, {}", source.subject(), unknown_name("column", name, names_of(source.data.schema())));
+    return *column;
+  };
+  source.time = find(definition.timestamp.text, definition.timestamp.mark);
+  if (definition.id) source.id = find(definition.id.text, definition.id.mark);
+  if (definition.sequence) source.sequence = find(definition.sequence.text, definition.sequence.mark);
+  for (size_t i = 0; i < declared.size(); ++i) {
+    const size_t column = find(declared[i].name, definition.columns[i].value.mark);
+    // The time reader knows units, formats and zones, which a cast does not.
+    if (column != source.time) source.data.declare(column, declared[i].type);
+  }
+  if (source.sequence && !source.data.schema()[*source.sequence].doubt.empty()) {
+    throw DataError("{}", source.data.schema()[*source.sequence].doubt);
+  }
+  return source;
+}
+
+std::string Source::subject() const {
+  return "source " + quote(definition.name) + (definition.path ? " (" + definition.path.text + ")" : "");
+}
+
+}  // namespace tilesaw

@@ -1,0 +1,96 @@
+#include "read/dataset.h"
+
+#include <arrow/array/array_base.h>
+#include <arrow/array/util.h>
+#include <arrow/scalar.h>
+
+#include "base/names.h"
+#include "base/parallel.h"
+#include "base/status.h"
+#include "read/parquet_reader.h"
+#include "text/convert.h"
+#include "text/typing.h"
+
+namespace tilesaw {
+
+Dataset::Dataset(std::unique_ptr<Reader> reader) : reader_(std::move(reader)), schema_(reader_->schema()) {}
+
+Dataset Dataset::open(const Location& location, const TextOptions& options) {
+  std::vector<File> files = list_files(location);
+  Dataset dataset(files[0].location.format() == FileFormat::kParquet ? open_parquet(files) : open_text(files, options));
+  dataset.files_ = std::move(files);
+  dataset.add_partition_columns(options);
+  return dataset;
+}
+
+void Dataset::add_partition_columns(const TextOptions& options) {
+  std::vector<Cells> columns;
+  for (Row file = 0; file < files_.size(); ++file) {
+    for (const auto& [name, value] : files_[file].partitions) {
+      if (find_field(schema_, name)) continue;  // The files have it too.
+      const size_t column = find_name(columns, name, &Cells::name).value_or(columns.size());
+      if (column == columns.size()) columns.push_back({.name = name});
+      if (value != "__HIVE_DEFAULT_PARTITION__") columns[column].cells.push_back({.text = value, .slot = file});
+    }
+  }
+  for (const Cells& cells : columns) {
+    const bool is_identifier = find_name(options.identifiers, cells.name).has_value();
+    const Typing typing = find_name(options.text, cells.name)
+                              ? Typing::as_text(cells.name)
+                              : Typing::choose(Evidence::gather(cells, nullptr, is_identifier), '.', is_identifier);
+    schema_.push_back(typing.field);
+    partitions_.push_back(typing.convert(&cells, files_.size()));
+  }
+}
+
+void Dataset::declare(size_t column, Type type) {
+  schema_[column] = {.name = schema_[column].name, .type = std::move(type)};
+}
+
+Batch Dataset::conform(Batch batch, std::span<const size_t> columns) const {
+  const auto rows = static_cast<int64_t>(batch.rows);
+  const size_t stored = reader_->schema().size();
+  const std::vector<Array> read = std::exchange(batch.columns, std::vector<Array>(schema_.size()));
+  for (auto next = read.begin(); const size_t column : columns) {
+    const Field& field = schema_[column];
+    Array array;
+    if (column < stored) {
+      array = *next++;
+    } else {
+      const auto value = check(partitions_[column - stored]->GetScalar(static_cast<int64_t>(batch.origin.file)));
+      array = check(arrow::MakeArrayFromScalar(*value, rows));
+    }
+    if (!array) array = check(arrow::MakeArrayOfNull(field.type, rows));
+    // A type that only unites those of several files must change no value.
+    const bool is_declared = column >= stored || field.type != reader_->schema()[column].type;
+    const Strictness strictness = is_declared ? Strictness::kValue : Strictness::kIdentity;
+    batch.columns[column] = batch.origin.blame(field.name, [&] { return convert(array, field.type, strictness); });
+  }
+  return batch;
+}
+
+void Dataset::scan(const std::vector<size_t>& columns, size_t batch_rows,
+                   const std::function<void(const Batch&, Position)>& consume) const {
+  std::vector<size_t> stored;
+  std::ranges::copy_if(columns, std::back_inserter(stored),
+                       [&](size_t column) { return column < reader_->schema().size(); });
+  const Reader::Pieces pieces = reader_->read(std::move(stored), batch_rows);
+  Position piece_number = 0;
+  pipeline([&] -> Task {
+    Reader::Piece piece = pieces();
+    if (!piece) return nullptr;
+    return [&, piece = std::move(piece), position = piece_number++ << 32] mutable -> OrderedStep {
+      piece([&](Batch read) {
+        const Batch batch = conform(std::move(read), columns);
+        for (size_t first = 0; first < batch.rows; first += batch_rows) {
+          stop_if_cancelled();
+          consume(batch.rows <= batch_rows ? batch : batch.slice(first, std::min(batch_rows, batch.rows - first)),
+                  position++);
+        }
+      });
+      return nullptr;
+    };
+  });
+}
+
+}  // namespace tilesaw

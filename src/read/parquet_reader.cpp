@@ -1,0 +1,175 @@
+#include "read/parquet_reader.h"
+
+#include <arrow/filesystem/filesystem.h>
+#include <arrow/record_batch.h>
+#include <arrow/type_traits.h>
+#include <parquet/arrow/reader.h>
+#include <parquet/arrow/schema.h>
+#include <parquet/metadata.h>
+
+#include "base/names.h"
+#include "base/parallel.h"
+#include "base/status.h"
+
+namespace tilesaw {
+namespace {
+
+constexpr int64_t kLocalBufferBytes = 1 << 16;
+constexpr int64_t kRemoteBufferBytes = 1 << 23;
+// The batches of a longer row group are shared out, so that one thread is not left with all their work.
+constexpr int64_t kLongRowGroup = 1 << 21;
+
+struct ParquetFile {
+  Location location;
+  std::shared_ptr<parquet::FileMetaData> metadata;
+  Schema schema;
+
+  std::unique_ptr<parquet::arrow::FileReader> open(size_t batch_rows) const {
+    parquet::ReaderProperties properties;
+    properties.enable_buffered_stream();  // Or else a row group's columns are held whole.
+    properties.set_buffer_size(location.is_local ? kLocalBufferBytes : kRemoteBufferBytes);
+    properties.set_page_checksum_verification(true);
+    parquet::ArrowReaderProperties arrow_properties;
+    arrow_properties.set_pre_buffer(false);
+    arrow_properties.set_batch_size(static_cast<int64_t>(batch_rows));
+    arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
+    const auto input = check(location.filesystem->OpenInputFile(location.path), location.name());
+    parquet::arrow::FileReaderBuilder builder;
+    check(builder.Open(input, properties, metadata), location.name());
+    return check(builder.properties(arrow_properties)->Build(), location.name());
+  }
+};
+
+void add_leaves(const parquet::arrow::SchemaField& field, std::vector<int>& leaves) {
+  if (field.is_leaf()) leaves.push_back(field.column_index);
+  for (const auto& child : field.children) add_leaves(child, leaves);
+}
+
+// The batches of some neighbouring row groups.
+class Cursor {
+ public:
+  Cursor(const ParquetFile& file, const std::vector<int>& row_groups, const std::vector<std::string>& columns,
+         size_t batch_rows, Origin origin)
+      : reader_(file.open(batch_rows)), origin_(std::move(origin)) {
+    std::vector<int> leaves;
+    int count = 0;
+    for (const std::string& name : columns) {
+      const auto field = find_field(file.schema, name);
+      if (field) add_leaves(reader_->manifest().schema_fields[*field], leaves);
+      positions_.push_back(field ? count++ : -1);
+    }
+    batches_ = check(reader_->GetRecordBatchReader(row_groups, leaves), origin_.name);
+  }
+
+  std::optional<Batch> next() {
+    const auto read = check(batches_->Next(), origin_.name);
+    if (!read) return std::nullopt;
+    Batch batch{.rows = static_cast<size_t>(read->num_rows()), .origin = origin_};
+    for (const int position : positions_) batch.columns.push_back(position < 0 ? nullptr : read->column(position));
+    origin_.first += read->num_rows();
+    return batch;
+  }
+
+ private:
+  std::unique_ptr<parquet::arrow::FileReader> reader_;
+  std::unique_ptr<arrow::RecordBatchReader> batches_;
+  std::vector<int> positions_;
+  Origin origin_;
+};
+
+class Splitter {
+ public:
+  Splitter(const std::vector<ParquetFile>& files, std::vector<std::string> columns, size_t batch_rows)
+      : files_(&files), columns_(std::move(columns)), batch_rows_(batch_rows) {}
+
+  Reader::Piece operator()() {
+    if (auto batch = shared_cursor_ ? shared_cursor_->next() : std::nullopt) {
+      return [batch = std::move(*batch)](const Reader::Emit& emit) { emit(batch); };
+    }
+    shared_cursor_ = nullptr;
+    for (; file_ < files_->size() && row_group_ == (*files_)[file_].metadata->num_row_groups(); ++file_)
+      row_group_ = row_ = 0;
+    if (file_ == files_->size()) return nullptr;
+
+    const ParquetFile& file = (*files_)[file_];
+    const Origin origin{.name = file.location.name(), .file = file_, .first = row_ + 1};
+    std::vector<int> row_groups;
+    int64_t rows = 0;
+    while (std::cmp_less(rows, batch_rows_) && row_group_ < file.metadata->num_row_groups()) {
+      rows += file.metadata->RowGroup(row_group_)->num_rows();
+      row_groups.push_back(row_group_++);
+    }
+    row_ += rows;
+    const auto open = [&file, row_groups, origin, columns = columns_, batch_rows = batch_rows_] {
+      return std::make_shared<Cursor>(file, row_groups, columns, batch_rows, origin);
+    };
+    if (rows > kLongRowGroup) {
+      shared_cursor_ = open();
+      return (*this)();
+    }
+    return [open](const Reader::Emit& emit) {
+      for (const auto cursor = open(); auto batch = cursor->next();) emit(std::move(*batch));
+    };
+  }
+
+ private:
+  const std::vector<ParquetFile>* files_;
+  std::vector<std::string> columns_;
+  size_t batch_rows_;
+  size_t file_ = 0;
+  int row_group_ = 0;
+  int64_t row_ = 0;
+  std::shared_ptr<Cursor> shared_cursor_;
+};
+
+class ParquetReader final : public Reader {
+ public:
+  explicit ParquetReader(const std::vector<File>& files) : files_(files.size()) {
+    parallel_for(files.size(), [&](size_t i) {
+      ParquetFile& file = files_[i];
+      file.location = files[i].location;
+      const auto reader = file.open(1);
+      std::shared_ptr<arrow::Schema> schema;
+      check(reader->GetSchema(&schema), file.location.name());
+      file.metadata = reader->parquet_reader()->metadata();
+      file.schema = from_arrow(*schema);
+    });
+    schema_ = files_[0].schema;
+    for (size_t i = 0; i < files.size(); ++i) {
+      rows_ += files_[i].metadata->num_rows();
+      bytes_ += files[i].size;
+      if (i == 0) continue;
+      for (const Field& field : files_[i].schema) widen(field, files_[i].location);
+    }
+  }
+
+  Pieces read(std::vector<size_t> columns, size_t batch_rows) const override {
+    std::vector<std::string> names;
+    for (const size_t column : columns) names.push_back(schema_[column].name);
+    return Splitter(files_, std::move(names), batch_rows);
+  }
+
+ private:
+  void widen(const Field& field, const Location& file) {
+    const auto found = find_field(schema_, field.name);
+    if (!found) return schema_.push_back(field);
+    Type& type = schema_[*found].type;
+    if (type->Equals(field.type)) return;
+    const auto merged =
+        arrow::field("", plain_type(type))
+            ->MergeWith(arrow::field("", plain_type(field.type)), arrow::Field::MergeOptions::Permissive());
+    if (!merged.ok()) {
+      throw DataError("{}: column {} is {}, but {} in the files before it", file.name(), quote(field.name),
+                      type_name(field.type), type_name(type));
+    }
+    type = (*merged)->type();
+  }
+
+  std::vector<ParquetFile> files_;
+};
+
+}  // namespace
+
+std::unique_ptr<Reader> open_parquet(const std::vector<File>& files) { return std::make_unique<ParquetReader>(files); }
+
+}  // namespace tilesaw

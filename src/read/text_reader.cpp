@@ -1,0 +1,163 @@
+#include "read/text_reader.h"
+
+#include <arrow/type.h>
+
+#include "base/names.h"
+#include "base/parallel.h"
+#include "read/text_file.h"
+#include "text/csv.h"
+#include "text/typing.h"
+
+namespace tilesaw {
+namespace {
+
+constexpr size_t kTypicalCompression = 4;
+
+// The blocks of all the files in order, or just the first of each.
+class Blocks {
+ public:
+  Blocks(const std::vector<File>& files, std::span<const std::string> expected, bool first_only)
+      : files_(files), expected_(expected), first_only_(first_only) {}
+
+  TextFile::Block next() {
+    if (!file_ || file_->at_end() || first_only_) {
+      if (next_file_ == files_.size()) return nullptr;
+      file_.emplace(files_[next_file_].location, next_file_, expected_);
+      ++next_file_;
+    }
+    const size_t taken = file_->bytes_taken();
+    TextFile::Block block = file_->next();
+    bytes += file_->bytes_taken() - taken;
+    skipped_some |= first_only_ && !file_->at_end();
+    suggests_decimal_comma |= file_->syntax().suggests_decimal_comma();
+    return block;
+  }
+
+  size_t bytes = 0;
+  bool skipped_some = false;
+  bool suggests_decimal_comma = false;
+
+ private:
+  const std::vector<File>& files_;
+  std::span<const std::string> expected_;
+  bool first_only_;
+  size_t next_file_ = 0;
+  std::optional<TextFile> file_;
+};
+
+class TextReader final : public Reader {
+ public:
+  TextReader(std::vector<File> files, TextOptions options) : files_(std::move(files)), options_(std::move(options)) {
+    // A field of JSON may first appear on the last line.
+    infer(options_.infer_from_all || files_[0].location.format() == FileFormat::kJsonLines);
+    if (sampled_ && std::ranges::any_of(typings_, &Typing::is_unsettled)) infer(true);
+    for (const Typing& typing : typings_) schema_.push_back(typing.field);
+  }
+
+  Pieces read(std::vector<size_t> columns, size_t /*batch_rows*/) const override {
+    const auto blocks = std::make_shared<Blocks>(files_, options_.expected, false);
+    return [this, blocks, columns = std::move(columns)] -> Piece {
+      TextFile::Block block = blocks->next();
+      if (!block) return nullptr;
+      return [this, columns, block = std::move(block)](const Emit& emit) { emit(convert(block, columns)); };
+    };
+  }
+
+ private:
+  bool is_identifier(std::string_view name) const { return find_name(options_.identifiers, name).has_value(); }
+
+  std::vector<Evidence> gather_evidence(Blocks& blocks) {
+    std::vector<Evidence> columns;
+    rows_ = 0;
+    pipeline([&] -> Task {
+      TextFile::Block block = blocks.next();
+      if (!block) return nullptr;
+      return [&, block = std::move(block)] -> OrderedStep {
+        const TextBlock text = block([](std::string_view) { return true; });
+        std::vector<Evidence> found;
+        for (const Cells& cells : text.columns)
+          found.push_back(Evidence::gather(cells, &text.origin, is_identifier(cells.name)));
+        return [&, found = std::move(found), rows = text.rows, origin = text.origin] mutable {
+          merge_fields(columns, std::move(found));
+          if (columns.size() > kMostColumns)
+            throw DataError("{}: there are over {} columns", origin.name, kMostColumns);
+          rows_ += rows;
+        };
+      };
+    });
+    return columns;
+  }
+
+  void infer(bool from_all) {
+    Blocks blocks(files_, options_.expected, !from_all);
+    std::vector<Evidence> columns = gather_evidence(blocks);
+    sampled_ = blocks.skipped_some;
+    bytes_ = blocks.bytes;
+    if (sampled_) {
+      bytes_ = 0;
+      for (const File& file : files_) {
+        bytes_ +=
+            file.size * (file.location.compression() == arrow::Compression::UNCOMPRESSED ? 1 : kTypicalCompression);
+      }
+      rows_ = bytes_ / (1 + blocks.bytes / (rows_ + 1));
+    }
+
+    // Separators at the ends of lines make columns without a name or a value.
+    const auto is_padding = [](const Evidence& column) {
+      return column.name.starts_with(kUnnamedColumn) && column.values == 0;
+    };
+    if (sampled_ && is_padding(columns.back())) return infer(true);
+    while (!columns.empty() && is_padding(columns.back())) columns.pop_back();
+    if (columns.empty()) {  // JSON lines without a line.
+      for (const std::string& name : options_.expected) merge_fields(columns, {Evidence{.name = name}});
+    }
+
+    const auto shown = options_.decimal_separator ? options_.decimal_separator : shown_decimal_separator(columns);
+    typings_.clear();
+    for (const Evidence& column : columns) {
+      const bool plain_points = !shown && !column.comma_matters && !blocks.suggests_decimal_comma;
+      const bool is_text = find_name(options_.text, column.name) && !column.has_lists && !column.has_objects;
+      typings_.push_back(is_text ? Typing::as_text(column.name)
+                                 : Typing::choose(column, plain_points ? '.' : shown, is_identifier(column.name)));
+    }
+  }
+
+  Batch convert(const TextFile::Block& block, const std::vector<size_t>& columns) const {
+    const TextBlock text =
+        block([&](std::string_view name) { return std::ranges::contains(columns, find_field(schema_, name)); });
+    std::vector<const Cells*> cells(schema_.size());
+    for (const Cells& candidate : text.columns) {
+      const auto column = find_field(schema_, candidate.name);
+      if (!column || candidate.cells.empty()) continue;
+      if (const Cells* other = std::exchange(cells[*column], &candidate)) {
+        throw DataError("{}: a column is spelt both {} and {}", text.origin.name, quote(other->name),
+                        quote(candidate.name));
+      }
+    }
+    Batch batch{.rows = text.rows, .origin = text.origin};
+    for (const size_t column : columns) {
+      const Typing& typing = typings_[column];
+      try {
+        batch.columns.push_back(
+            text.origin.blame(typing.field.name, [&] { return typing.convert(cells[column], text.rows); }));
+      } catch (const DataError&) {
+        if (sampled_) throw SampleMisled();
+        throw;
+      }
+    }
+    return batch;
+  }
+
+  std::vector<File> files_;
+  TextOptions options_;
+  std::vector<Typing> typings_;
+  bool sampled_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Reader> open_text(const std::vector<File>& files, TextOptions options) {
+  return std::make_unique<TextReader>(files, std::move(options));
+}
+
+}  // namespace tilesaw

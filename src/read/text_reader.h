@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+
+#include "files/listing.h"
+#include "read/reader.h"
+
+namespace tilesaw {
+
+struct TextOptions {
+  std::vector<std::string> expected;     // Columns that mark the header.
+  std::vector<std::string> identifiers;  // Keys and ids, whose spelling matters.
+  std::vector<std::string> text;         // Columns to leave as text.
+  std::optional<char> decimal_separator;
+  // Otherwise a CSV file's types come from its start, and reading it throws SampleMisled if the rest disagrees.
+  bool infer_from_all = false;
+};
+
+// Start again with `infer_from_all`.
+class SampleMisled : public std::exception {};
+
+// CSV or JSON lines. Types are those that suit every row of every file.
+std::unique_ptr<Reader> open_text(const std::vector<File>& files, TextOptions options);
+
+}  // namespace tilesaw

@@ -1,0 +1,129 @@
+#include "sql/database.h"
+
+#include <random>
+
+#include <absl/strings/str_replace.h>
+#include <arrow-adbc/adbc.h>
+#include <arrow/c/bridge.h>
+#include <arrow/record_batch.h>
+
+#include "base/names.h"
+#include "base/parallel.h"
+#include "base/status.h"
+
+namespace tilesaw {
+namespace {
+
+// Calls an ADBC function, and throws the first line of its error. The rest quotes SQL that the user did not write.
+template <class Function, class... Args>
+void call(Function function, Args... args) {
+  AdbcError error{};
+  if (function(args..., &error) == ADBC_STATUS_OK) return;
+  const std::string message = error.message ? error.message : "DuckDB failed";
+  if (error.release) error.release(&error);
+  throw DataError("{}", message.substr(0, message.find('\n')));
+}
+
+class Statement {
+ public:
+  explicit Statement(AdbcConnection* connection) { call(AdbcStatementNew, connection, &handle_); }
+  ~Statement() { AdbcStatementRelease(&handle_, nullptr); }
+  Statement(const Statement&) = delete;
+  Statement& operator=(const Statement&) = delete;
+
+  AdbcStatement* get() { return &handle_; }
+
+ private:
+  AdbcStatement handle_{};
+};
+
+}  // namespace
+
+Database::Database(const std::vector<std::pair<std::string, std::string>>& options, std::string session_setup)
+    : handle_(std::make_unique<AdbcDatabase>()),
+      session_setup_("SET TimeZone = 'UTC'; SET Calendar = 'gregorian';" + std::move(session_setup)) {
+  call(AdbcDatabaseNew, handle_.get());
+  call(AdbcDatabaseSetOption, handle_.get(), "driver", "libduckdb.so");
+  call(AdbcDatabaseSetOption, handle_.get(), "entrypoint", "duckdb_adbc_init");
+  call(AdbcDatabaseSetOption, handle_.get(), "autoinstall_known_extensions", "false");
+  for (const auto& [name, value] : options) call(AdbcDatabaseSetOption, handle_.get(), name.c_str(), value.c_str());
+  call(AdbcDatabaseInit, handle_.get());
+}
+
+Database::~Database() { AdbcDatabaseRelease(handle_.get(), nullptr); }
+
+std::shared_ptr<Database> Database::for_expressions() {
+  // Never destroyed: at exit the library may be gone first.
+  static const auto* const database = new auto(std::make_shared<Database>(
+      std::vector<std::pair<std::string, std::string>>{
+          {"threads", "1"}, {"enable_external_access", "false"}, {"autoload_known_extensions", "false"}},
+      ""));
+  return *database;
+}
+
+std::shared_ptr<Database> Database::for_queries(const std::filesystem::path& base) {
+  const std::vector<std::pair<std::string, std::string>> options = {
+      {"threads", std::to_string(thread_count())},
+      {"memory_limit", fmt::format("{}B", memory::library_allowance())},
+      {"temp_directory", memory::spill_folder() / fmt::format("tilesaw-{:08x}", std::random_device()())}};
+  return std::make_shared<Database>(
+      options, "SET file_search_path = " + quote_literal(std::filesystem::absolute(base / ".").string()));
+}
+
+Connection::Connection(std::shared_ptr<Database> database)
+    : database_(std::move(database)), handle_(std::make_unique<AdbcConnection>()) {
+  call(AdbcConnectionNew, handle_.get());
+  call(AdbcConnectionInit, handle_.get(), database_->handle_.get());
+  query(database_->session_setup_);
+}
+
+Connection::~Connection() { AdbcConnectionRelease(handle_.get(), nullptr); }
+
+std::shared_ptr<arrow::RecordBatchReader> Connection::stream(const std::string& sql, std::string_view subject) {
+  ArrowArrayStream result{};
+  try {
+    Statement statement(handle_.get());
+    call(AdbcStatementSetSqlQuery, statement.get(), sql.c_str());
+    call(AdbcStatementExecuteQuery, statement.get(), &result, nullptr);
+  } catch (const DataError& error) {
+    check(arrow::Status::Invalid(error.what()), subject);
+  }
+  return check(arrow::ImportRecordBatchReader(&result), subject);
+}
+
+std::shared_ptr<arrow::RecordBatch> Connection::query(const std::string& sql) {
+  const auto result = stream(sql);
+  const auto parts = result->ToRecordBatches();
+  if (!parts.ok()) throw DataError("{}", parts.status().message().substr(0, parts.status().message().find('\n')));
+  return check(parts->empty() ? arrow::RecordBatch::MakeEmpty(result->schema())
+                              : arrow::ConcatenateRecordBatches(*parts));
+}
+
+void Connection::load(const std::string& table, const std::shared_ptr<arrow::RecordBatch>& rows) {
+  Statement statement(handle_.get());
+  call(AdbcStatementSetOption, statement.get(), ADBC_INGEST_OPTION_TARGET_TABLE, table.c_str());
+  call(AdbcStatementSetOption, statement.get(), ADBC_INGEST_OPTION_TEMPORARY, ADBC_OPTION_VALUE_ENABLED);
+  call(AdbcStatementSetOption, statement.get(), ADBC_INGEST_OPTION_MODE, ADBC_INGEST_OPTION_MODE_REPLACE);
+  ArrowArrayStream stream{};
+  check(arrow::ExportRecordBatchReader(check(arrow::RecordBatchReader::Make({rows})), &stream));
+  call(AdbcStatementBindStream, statement.get(), &stream);
+  call(AdbcStatementExecuteQuery, statement.get(), nullptr, nullptr);
+}
+
+std::string quote_identifier(std::string_view name) { return '"' + absl::StrReplaceAll(name, {{"\"", "\"\""}}) + '"'; }
+
+std::string quote_literal(std::string_view text) { return '\'' + absl::StrReplaceAll(text, {{"'", "''"}}) + '\''; }
+
+Type sql_type(const std::string& name) {
+  if (Type type = simple_type_named(name)) return type;
+  try {
+    // from_json takes the type as a string, so the name never becomes SQL.
+    const auto sql = fmt::format("SELECT from_json('null', to_json({}))", quote_literal(name));
+    return plain_type(Connection(Database::for_expressions()).query(sql)->schema()->field(0)->type());
+  } catch (const DataError&) {
+    throw DefinitionError("unknown type {}; use a DuckDB type such as varchar, bigint, double or timestamp",
+                          quote(name));
+  }
+}
+
+}  // namespace tilesaw

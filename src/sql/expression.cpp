@@ -1,0 +1,131 @@
+#include "sql/expression.h"
+
+#include <set>
+
+#include <absl/strings/ascii.h>
+#include <arrow/array/array_binary.h>
+#include <arrow/record_batch.h>
+#include <simdjson.h>
+
+#include "base/names.h"
+
+namespace tilesaw {
+namespace {
+
+using Json = simdjson::dom::element;
+
+std::vector<std::string> query_texts(Connection& connection, const std::string& sql) {
+  const auto texts = std::static_pointer_cast<arrow::StringArray>(connection.query(sql)->column(0));
+  std::vector<std::string> result;
+  for (int64_t row = 0; row < texts->length(); ++row) result.emplace_back(texts->GetView(row));
+  return result;
+}
+
+// Aggregates, and whatever depends on the clock, chance or the session, or gives several rows.
+bool is_refused_function(const std::string& name, Connection& connection) {
+  static const std::set<std::string> refused = [&] {
+    const auto listed =
+        query_texts(connection,
+                    "SELECT function_name FROM duckdb_functions() "
+                    "WHERE (function_type = 'aggregate' OR stability <> 'CONSISTENT') AND function_name <> 'error'");
+    // DuckDB's catalog does not mark these.
+    std::set<std::string> names = {"ago",
+                                   "format_type",
+                                   "generate_subscripts",
+                                   "get_block_size",
+                                   "getenv",
+                                   "getvariable",
+                                   "regexp_split_to_table",
+                                   "session_user",
+                                   "unlist",
+                                   "unnest",
+                                   "user",
+                                   "version"};
+    names.insert(listed.begin(), listed.end());
+    return names;
+  }();
+  return name.starts_with("current_") || name.starts_with("pg_") || refused.contains(name);
+}
+
+std::string_view text_at(Json node, std::string_view key) {
+  std::string_view text;
+  return node[key].get(text) == simdjson::SUCCESS ? text : std::string_view();
+}
+
+class Analyzer {
+ public:
+  explicit Analyzer(Connection& connection) : connection_(connection) {}
+
+  References take() { return std::move(references_); }
+
+  void visit(Json node) {
+    if (node.is_array()) {
+      for (const Json child : node.get_array()) visit(child);
+    }
+    if (!node.is_object()) return;
+    const std::string_view kind = text_at(node, "class");
+    if (kind == "WINDOW") refuse("a window function");
+    if (kind == "SUBQUERY") refuse("a subquery");
+    if (kind == "STAR" || kind == "PARAMETER" || kind == "POSITIONAL_REFERENCE") refuse("*, ? and #");
+    if (kind == "COLUMN_REF") return add_column(node["column_names"].at(0));
+    if (kind == "FUNCTION") check_function(node);
+    if (kind == "LAMBDA") return visit_lambda(node);
+    for (const auto member : node.get_object()) visit(member.value);
+  }
+
+ private:
+  [[noreturn]] static void refuse(std::string_view what) {
+    throw DefinitionError("{} cannot be used: SQL here must be deterministic and row-wise", what);
+  }
+
+  void add_column(std::string_view name) {
+    const bool is_parameter = in_parameters_ || find_name(references_.possible, name);
+    (is_parameter ? references_.possible : references_.certain).emplace_back(name);
+  }
+
+  void visit_lambda(Json node) {
+    const bool outer = std::exchange(in_parameters_, true);
+    visit(node["lhs"]);
+    in_parameters_ = outer;
+    visit(node["expr"]);
+  }
+
+  void check_function(Json node) {
+    if (node["is_operator"].get_bool()) return;
+    const std::string name = absl::AsciiStrToLower(text_at(node, "function_name"));
+    // In `city.lower()` the parser takes the column for a schema.
+    const std::string_view receiver = text_at(node, text_at(node, "catalog").empty() ? "schema" : "catalog");
+    if (!receiver.empty()) references_.possible.emplace_back(receiver);
+    const bool measures_from_today = name == "age" && node["children"].at(receiver.empty()).error();
+    if (measures_from_today || is_refused_function(name, connection_)) refuse(name + "()");
+  }
+
+  Connection& connection_;
+  References references_;
+  bool in_parameters_ = false;
+};
+
+}  // namespace
+
+References analyze_expression(const std::string& sql, Connection& connection) {
+  simdjson::dom::parser parser;
+  const auto parse = [&](const std::string& statement) -> Json {
+    const auto serialized = query_texts(
+        connection, fmt::format("SELECT json_serialize_sql({}, skip_null := true, skip_empty := true)::VARCHAR",
+                                quote_literal(statement)));
+    Json tree;
+    if (parser.parse(serialized.at(0)).get(tree)) throw DefinitionError("the expression nests too deeply");
+    if (tree["error"].get_bool()) throw DefinitionError("{}", text_at(tree, "error_message"));
+    return tree["statements"];
+  };
+  if (sql.contains('\0')) throw DefinitionError("SQL cannot contain a NUL character");
+  // Text that parses both bare and in brackets closes no bracket that it did not open.
+  if (parse("SELECT " + sql).at(0)["node"]["select_list"].at(1).error() == simdjson::SUCCESS) {
+    throw DefinitionError("one expression is expected, not a list");
+  }
+  Analyzer analyzer(connection);
+  analyzer.visit(parse("SELECT (" + sql + "\n)"));
+  return analyzer.take();
+}
+
+}  // namespace tilesaw

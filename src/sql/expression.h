@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "sql/database.h"
+
+namespace tilesaw {
+
+// The names that an expression uses as columns.
+struct References {
+  std::vector<std::string> certain;
+  // Columns if any have these names: the x of `x -> ...` is a lambda's parameter, or JSON being indexed.
+  std::vector<std::string> possible;
+};
+
+// Throws DefinitionError unless the text is a single expression that is deterministic and uses only its own row.
+References analyze_expression(const std::string& sql, Connection& connection);
+
+}  // namespace tilesaw

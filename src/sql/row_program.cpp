@@ -1,0 +1,192 @@
+#include "sql/row_program.h"
+
+#include <mutex>
+#include <numeric>
+
+#include <absl/strings/ascii.h>
+#include <arrow/array/array_primitive.h>
+#include <arrow/array/util.h>
+#include <arrow/compute/api_vector.h>
+#include <arrow/record_batch.h>
+
+#include "base/names.h"
+#include "base/status.h"
+#include "sql/row_query.h"
+#include "text/convert.h"
+#include "value/from_arrow.h"
+#include "value/to_arrow.h"
+
+namespace tilesaw {
+namespace {
+
+bool is_plain_name(std::string_view text) {
+  return !absl::ascii_isdigit(text[0]) && std::ranges::all_of(text, [](char c) {
+    return absl::ascii_isalnum(c) || c == '_' || !absl::ascii_isascii(c);
+  });
+}
+
+}  // namespace
+
+class RowProgram::Sql {
+ public:
+  Sql(const Schema& input, const Definition& definition, std::vector<Marked> computed, std::string_view subject)
+      : input_(input),
+        idle_(make_connections()),
+        query_(input, definition, std::move(computed), subject, *idle_[0]),
+        columns_(query_.columns()),
+        sql_(query_.sql()) {}
+
+  const std::vector<size_t>& columns() const { return columns_; }
+
+  // The row numbers, then the computed outputs, for no rows. Throws DefinitionError if the types do not fit.
+  std::shared_ptr<arrow::RecordBatch> bind() {
+    Batch empty;
+    for (const Field& field : input_) empty.columns.push_back(check(arrow::MakeEmptyArray(plain_type(field.type))));
+    try {
+      return evaluate(*idle_[0], empty);
+    } catch (const DataError& error) {
+      const auto step = failing_step(*idle_[0]);
+      if (!step) throw;
+      for (const size_t column : step->columns) {
+        if (!input_[column].doubt.empty()) throw DataError("{}", input_[column].doubt);
+      }
+      step->expression.mark.fail("in {}: {}", quote(step->expression.text), error.what());
+    }
+  }
+
+  std::shared_ptr<arrow::RecordBatch> run(const Batch& batch) {
+    std::unique_ptr<Connection> connection = borrow();
+    std::shared_ptr<arrow::RecordBatch> result;
+    try {
+      result = evaluate(*connection, batch);
+    } catch (const DataError& error) {
+      blame_row(*connection, batch, error);
+    }
+    const std::scoped_lock lock(mutex_);
+    idle_.push_back(std::move(connection));
+    return result;
+  }
+
+ private:
+  static std::vector<std::unique_ptr<Connection>> make_connections() {
+    std::vector<std::unique_ptr<Connection>> connections;
+    connections.push_back(std::make_unique<Connection>(Database::for_expressions()));
+    return connections;
+  }
+
+  std::unique_ptr<Connection> borrow() {
+    const std::scoped_lock lock(mutex_);
+    if (idle_.empty()) idle_ = make_connections();
+    auto connection = std::move(idle_.back());
+    idle_.pop_back();
+    return connection;
+  }
+
+  std::shared_ptr<arrow::RecordBatch> evaluate(Connection& connection, const Batch& batch, size_t first = 0,
+                                               std::optional<size_t> count = std::nullopt) const {
+    Vector<Word> numbers(batch.rows);
+    std::ranges::iota(numbers, 0);
+    Schema schema = {{.name = RowQuery::kRowColumn, .type = arrow::uint32()}};
+    std::vector<Array> arrays = {to_arrow(Column::of(std::move(numbers)), arrow::uint32())};
+    for (const size_t column : columns_) {
+      if (input_[column].type->id() == arrow::Type::NA) continue;
+      arrays.push_back(to_plain(batch.columns[column]));
+      schema.push_back({.name = input_[column].name, .type = arrays.back()->type()});
+    }
+    const auto table = arrow::RecordBatch::Make(to_arrow(schema), static_cast<int64_t>(batch.rows), std::move(arrays));
+    connection.load(RowQuery::kTable,
+                    table->Slice(static_cast<int64_t>(first), static_cast<int64_t>(count.value_or(batch.rows))));
+    return connection.query(sql_);
+  }
+
+  // The first expression that fails on the table as it is.
+  std::optional<RowQuery::Step> failing_step(Connection& connection) const {
+    for (const RowQuery::Step& step : query_.steps()) {
+      try {
+        connection.query(step.sql);
+      } catch (const DataError&) {
+        return step;
+      }
+    }
+    return std::nullopt;
+  }
+
+  [[noreturn]] void blame_row(Connection& connection, const Batch& batch, const DataError& error) const {
+    std::string message = error.what();
+    const auto succeeds = [&](size_t first, size_t count) {
+      try {
+        return evaluate(connection, batch, first, count) != nullptr;
+      } catch (const DataError& narrower) {
+        message = narrower.what();
+        return false;
+      }
+    };
+    const size_t row = first_failing_row(batch.rows, succeeds);
+    const auto step = succeeds(row, 1) ? std::nullopt : failing_step(connection);
+    if (!step) throw DataError("{}: {}", batch.origin.name, message);
+    std::string values;
+    for (const size_t column : step->columns) {
+      values += fmt::format(", column {} is {}", quote(input_[column].name), quote_value(batch.columns[column], row));
+    }
+    throw DataError("{}{}: {} ({}) failed: {}", batch.origin.locate(row), values, quote(step->expression.text),
+                    step->expression.mark.place, message);
+  }
+
+  Schema input_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Connection>> idle_;
+  RowQuery query_;
+  std::vector<size_t> columns_;
+  std::string sql_;
+};
+
+RowProgram::RowProgram(const Schema& input, const Definition& definition, std::string_view subject) {
+  std::vector<std::string> selected;
+  for (const Named& entry : definition.select) selected.push_back(entry.name);
+  std::vector<Marked> computed;
+  std::set<size_t> inputs;
+  for (const Marked& output : definition.outputs) {
+    const bool is_selected = find_name(selected, output.text).has_value();
+    const auto column = is_selected ? std::nullopt : find_field(input, output.text);
+    if (!column && !is_selected && is_plain_name(output.text))
+      output.mark.fail("{}", unknown_column(output.text, input, selected, subject));
+    copied_from_.push_back(column);
+    outputs_.push_back(column ? input[*column] : Field{.name = output.text});
+    column ? void(inputs.insert(*column)) : computed.push_back(output);
+  }
+
+  if (!computed.empty() || definition.where || !definition.select.empty()) {
+    sql_ = std::make_unique<Sql>(input, definition, std::move(computed), subject);
+    const auto bound = sql_->bind();
+    for (int next = 1; Field& output : outputs_) {
+      if (!output.type) output.type = bound->column(next++)->type();
+    }
+    inputs.insert(sql_->columns().begin(), sql_->columns().end());
+  }
+  inputs_.assign(inputs.begin(), inputs.end());
+}
+
+RowProgram::~RowProgram() = default;
+RowProgram::RowProgram(RowProgram&&) noexcept = default;
+RowProgram& RowProgram::operator=(RowProgram&&) noexcept = default;
+
+RowProgram::Result RowProgram::run(const Batch& batch) const {
+  const auto computed = sql_ ? sql_->run(batch) : nullptr;
+  Result result{.rows = computed ? static_cast<size_t>(computed->num_rows()) : batch.rows};
+  if (result.rows < batch.rows) {
+    const Row* const kept = computed->column_data(0)->GetValues<Row>(1);
+    result.kept.emplace(kept, kept + result.rows);
+  }
+  for (int next = 1; const auto& column : copied_from_) {
+    if (!column) {
+      result.outputs.push_back(computed->column(next++));
+    } else if (result.kept) {
+      result.outputs.push_back(check(arrow::compute::Take(*to_plain(batch.columns[*column]), *computed->column(0))));
+    } else {
+      result.outputs.push_back(batch.columns[*column]);
+    }
+  }
+  return result;
+}
+
+}  // namespace tilesaw

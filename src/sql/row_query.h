@@ -1,0 +1,62 @@
+#pragma once
+
+#include <set>
+
+#include "sql/database.h"
+#include "sql/row_program.h"
+
+namespace tilesaw {
+
+// Writes a RowProgram's expressions as one query over the table `batch`.
+class RowQuery {
+ public:
+  static constexpr const char* kTable = "batch";
+  static constexpr const char* kRowColumn = "__tilesaw_row";
+
+  // Checks the expressions' syntax and names. `computed` are the outputs that are not just input columns.
+  RowQuery(const Schema& input, const RowProgram::Definition& definition, std::vector<Marked> computed,
+           std::string_view subject, Connection& connection);
+
+  // The input columns that the table needs besides kRowColumn.
+  std::vector<size_t> columns() const;
+
+  // Gives kRowColumn, then the computed outputs.
+  std::string sql() const;
+
+  // A query for each expression in the order of evaluation, to find the one that fails.
+  struct Step {
+    Marked expression;
+    std::string sql;
+    std::set<size_t> columns;  // Those that the expression names.
+  };
+  std::vector<Step> steps() const;
+
+ private:
+  struct Expression {
+    Marked text;
+    std::set<size_t> columns;
+    std::set<size_t> selected;  // The `select` entries that it uses.
+    size_t depth = 0;           // Of that use.
+  };
+
+  Expression resolve(const Marked& text, Connection& connection) const;
+  void order_selected();
+  // The table with the `select` entries of less than this depth.
+  std::string with_selected(size_t depth) const;
+  std::string filtered() const;
+  std::string column_for(size_t selected) const;
+
+  Schema input_;
+  std::string subject_;
+  std::vector<std::string> names_;  // Of `select_`.
+  std::vector<Expression> select_;
+  std::optional<Expression> where_;
+  std::vector<Expression> outputs_;
+  size_t depths_ = 0;
+};
+
+// The message for a name that is neither a column nor selected.
+std::string unknown_column(std::string_view name, const Schema& input, std::vector<std::string> selected,
+                           std::string_view subject);
+
+}  // namespace tilesaw

@@ -1,0 +1,99 @@
+// min and max. A range is the end of one block of events, some whole blocks and the start of another. Counting an event
+// twice does no harm, so any run of whole blocks is two overlapping runs whose length is a power of two.
+
+#include <bit>
+
+#include "aggregate/extreme.h"
+#include "base/parallel.h"
+#include "base/vectorize.h"
+#include "sweep/kernels.h"
+
+namespace tilesaw {
+namespace {
+
+constexpr size_t kBlock = 16;
+
+template <class Value, class Order>
+class ExtremeSweep final : public Sweep {
+ public:
+  ExtremeSweep(Events::Shared column, std::span<const Value> values)
+      : column_(std::move(column)), values_(values), to_here_(values.size()), from_here_(values.size()) {
+    const size_t blocks = (values.size() + kBlock - 1) / kBlock;
+    runs_.emplace_back(blocks);
+    parallel_blocks(blocks, [&](size_t begin, size_t end) { scan_blocks(begin, end); });
+    for (size_t half = 1; 2 * half <= blocks; half *= 2) runs_.push_back(double_runs(runs_.back(), half));
+  }
+
+  Column run(const Operation& /*operation*/, Ranges ranges) const override {
+    Column column{.form = column_->form, .valid = Vector<Flag>(ranges.size()), .owner = column_->owner};
+    Vector<Value>& results = values_of<Value>(column);
+    results.resize(ranges.size());
+    answer(ranges, results.data(), column.valid.data());
+    return column;
+  }
+  bool slides() const override { return false; }
+
+ private:
+  static Value pick(Value a, Value b) { return ExtremeTile<Value, Order>::pick(a, b); }
+
+  void scan_blocks(size_t first_block, size_t end_block) {
+    const auto scan = [&](size_t block, size_t size) {
+      const size_t first = block * kBlock;
+      Value forward = values_[first];
+      Value backward = values_[first + size - 1];
+      for (size_t i = first, j = first + size - 1; i < first + size; ++i, --j) {
+        to_here_[i] = forward = pick(forward, values_[i]);
+        from_here_[j] = backward = pick(backward, values_[j]);
+      }
+      runs_[0][block] = forward;
+    };
+    const size_t end_whole = std::min(end_block, values_.size() / kBlock);
+    for (size_t block = first_block; block < end_whole; ++block) scan(block, kBlock);
+    if (end_whole < end_block) scan(end_whole, values_.size() % kBlock);
+  }
+
+  TILESAW_VECTORIZED static Vector<Value> double_runs(const Vector<Value>& runs, size_t length) {
+    Vector<Value> doubled(runs.size() - length);
+    for (size_t i = 0; i < doubled.size(); ++i) doubled[i] = pick(runs[i], runs[i + length]);
+    return doubled;
+  }
+
+  Value extreme(Row first, Row last) const {
+    const size_t left = first / kBlock + 1;
+    const size_t right = last / kBlock;
+    if (left > right) {
+      Value result = values_[last];
+      for (Row i = first; i < last; ++i) result = pick(result, values_[i]);
+      return result;
+    }
+    const Value ends = pick(from_here_[first], to_here_[last]);
+    if (left == right) return ends;
+    const int level = std::bit_width(right - left) - 1;
+    return pick(ends, pick(runs_[level][left], runs_[level][right - (size_t{1} << level)]));
+  }
+
+  TILESAW_VECTORIZED void answer(Ranges ranges, Value* __restrict results, Flag* __restrict valid) const {
+    for (size_t i = 0; i < ranges.size(); ++i) {
+      valid[i] = ranges.begin[i] < ranges.end[i];
+      results[i] = valid[i] ? extreme(ranges.begin[i], ranges.end[i] - 1) : Value();
+    }
+  }
+
+  Events::Shared column_;
+  std::span<const Value> values_;
+  Vector<Value> to_here_;            // The extreme from the start of an event's block.
+  Vector<Value> from_here_;          // And to its end.
+  std::vector<Vector<Value>> runs_;  // runs_[level][b] covers 2^level blocks from b on.
+};
+
+}  // namespace
+
+std::unique_ptr<Sweep> sweep_extremes(const Operation& operation, const Events& events) {
+  return events.value->visit([&]<class Value>(std::span<const Value> values) -> std::unique_ptr<Sweep> {
+    if (operation.function == Function::kMin)
+      return std::make_unique<ExtremeSweep<Value, std::less<>>>(events.value, values);
+    return std::make_unique<ExtremeSweep<Value, std::greater<>>>(events.value, values);
+  });
+}
+
+}  // namespace tilesaw

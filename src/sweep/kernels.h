@@ -1,0 +1,32 @@
+#pragma once
+
+#include "sweep/sweep.h"
+
+namespace tilesaw {
+
+// The sweeps behind Sweep::create. They take events without nulls, whose lists are whole or already taken apart.
+std::unique_ptr<Sweep> sweep_clean_events(const Operation& operation, const Events& events);
+std::unique_ptr<Sweep> sweep_groups(const Operation& operation, const Events& events);
+std::unique_ptr<Sweep> sweep_sums(const Operation& operation, const Events& events);
+std::unique_ptr<Sweep> sweep_extremes(const Operation& operation, const Events& events);
+std::unique_ptr<Sweep> sweep_leading(const Operation& operation, const Events& events);
+std::unique_ptr<Sweep> sweep_frequencies(const Operation& operation, const Events& events);
+std::unique_ptr<Sweep> sweep_hyperloglog(const Operation& operation, const Events& events);
+std::unique_ptr<Sweep> sweep_quantiles(const Operation& operation, const Events& events);
+
+// Moves a window through the ranges: each event is added and removed at most once, and `emit(i)` is called for each
+// range when the window holds just its events.
+template <class Add, class Remove, class Emit>
+void slide(Ranges ranges, Add add, Remove remove, Emit emit) {
+  Row begin = 0;
+  Row end = 0;
+  for (size_t i = 0; i < ranges.size(); ++i) {
+    for (const Row stop = std::min(ranges.begin[i], end); begin < stop; ++begin) remove(begin);
+    begin = ranges.begin[i];
+    end = std::max(end, begin);
+    for (const Row stop = ranges.end[i]; end < stop; ++end) add(end);
+    emit(i);
+  }
+}
+
+}  // namespace tilesaw

@@ -1,0 +1,83 @@
+#include "text/convert.h"
+
+#include <absl/strings/ascii.h>
+#include <arrow/array.h>
+#include <arrow/compute/cast.h>
+#include <arrow/scalar.h>
+#include <arrow/type_traits.h>
+
+#include "base/names.h"
+#include "base/status.h"
+#include "text/reading.h"
+#include "value/from_arrow.h"
+#include "value/to_arrow.h"
+
+namespace tilesaw {
+namespace {
+
+constexpr double kLargestExactInteger = 0x1p53;
+
+// The text in a form that Arrow's casts accept, or null for a marker of a missing value.
+Array tidy(const Array& text, const Type& type, Strictness strictness) {
+  const Column cells = from_arrow(text);
+  ColumnBuilder out(Form::kText, cells.size());
+  for (size_t row = 0; row < cells.size(); ++row) {
+    Bytes cell = absl::StripAsciiWhitespace(cells.bytes[row]);
+    if (!cells.is_valid(row) || (is_missing_marker(cell) && strictness == Strictness::kValue)) {
+      out.add_null();
+      continue;
+    }
+    if (arrow::is_integer(type->id())) {
+      if (cell.ends_with(".0")) cell.remove_suffix(2);
+      if (strictness == Strictness::kIdentity && !read_as(Reading::kInteger, cell) &&
+          !read_as(Reading::kUnsigned, cell)) {
+        cell = "";  // The cast then fails, where it would have taken 007 or 0x7 for 7.
+      }
+    }
+    out.add(cell);
+  }
+  return to_arrow(out.finish(), arrow::utf8());
+}
+
+// Past 2^53 a double has already lost digits of the id that it was made from.
+bool may_be_rounded(const Array& doubles) {
+  const Word largest = double_to_word(doubles->type_id() == arrow::Type::DOUBLE ? kLargestExactInteger : 0x1p24);
+  return std::ranges::any_of(from_arrow(doubles).words, [&](Word word) { return std::abs(word) >= largest; });
+}
+
+// Null if some value does not fit.
+Array try_convert(Array array, const Type& type, Strictness strictness) {
+  const bool from_text = is_text(array->type());
+  const bool from_float = arrow::is_floating(array->type_id());
+  const bool to_float = arrow::is_floating(type->id());
+  if (from_text && type->id() != arrow::Type::BINARY) array = tidy(array, type, strictness);
+  if (from_float) array = to_arrow(from_arrow(array), array->type());  // NaN is how pandas spells a null.
+  if (from_float && !to_float && strictness == Strictness::kIdentity && may_be_rounded(array)) return nullptr;
+
+  const auto may_round = to_float && strictness == Strictness::kValue;
+  const auto options = may_round ? arrow::compute::CastOptions::Unsafe() : arrow::compute::CastOptions::Safe();
+  const Array converted = arrow::compute::Cast(*array, type, options).ValueOr(nullptr);
+  if (!converted || from_text || may_round || is_text(type) || arrow::is_nested(type->id())) return converted;
+  const Array back = arrow::compute::Cast(*converted, array->type()).ValueOr(nullptr);
+  return back && back->Equals(array) ? converted : nullptr;
+}
+
+}  // namespace
+
+Array convert(const Array& array, const Type& type, Strictness strictness) {
+  if (array->type()->Equals(type) || plain_type(array->type())->Equals(plain_type(type))) return array;
+  if (array->null_count() == array->length()) return check(arrow::MakeArrayOfNull(type, array->length()));
+  const Array plain = to_plain(array);
+  if (Array converted = try_convert(plain, plain_type(type), strictness)) return converted;
+  const size_t row = first_failing_row(plain->length(), [&](int64_t first, int64_t count) {
+    return try_convert(plain->Slice(first, count), plain_type(type), strictness) != nullptr;
+  });
+  throw RowError(row, "{} ({}) cannot be read as {} without loss", quote_value(plain, row), type_name(plain->type()),
+                 type_name(type));
+}
+
+std::string quote_value(const Array& array, size_t row) {
+  return quote(check(array->GetScalar(static_cast<int64_t>(row)))->ToString());
+}
+
+}  // namespace tilesaw

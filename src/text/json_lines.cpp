@@ -1,0 +1,117 @@
+#include "text/json_lines.h"
+
+#include <algorithm>
+
+#include <absl/strings/ascii.h>
+#include <simdjson.h>
+
+#include "base/names.h"
+
+namespace tilesaw {
+namespace {
+
+namespace json = simdjson::ondemand;
+
+static_assert(kTextPadding >= simdjson::SIMDJSON_PADDING);
+constexpr int kDeepestNesting = 64;
+constexpr size_t kMostNestedFields = 1000;
+
+// Sorts the values of JSON objects into columns of cells.
+class Shredder {
+ public:
+  // Unescaped strings take no more room than their JSON, so `strings` never moves.
+  Shredder(Vector<char>& strings, const Wanted& wanted) : next_string_(strings.data()), wanted_(wanted) {}
+
+  void add_object(json::object object, Cells& node, Row slot, int depth) {
+    size_t expected = 0;  // Objects tend to list the same fields in the same order.
+    for (json::field member : object) {
+      const std::string_view name = member.unescaped_key();
+      if (expected >= node.fields.size() || node.fields[expected].name != name) {
+        if (node.too_many_fields) return;
+        expected = std::ranges::find(node.fields, name, &Cells::name) - node.fields.begin();
+      }
+      if (expected == node.fields.size()) {
+        node.too_many_fields = expected == (depth == 0 ? kMostColumns : kMostNestedFields);
+        if (node.too_many_fields) return;
+        node.fields.push_back({.name = std::string(name)});
+        if (depth == 0) skipped_.push_back(!wanted_(name));
+      }
+      const size_t field = expected++;
+      if (depth > 0 || !skipped_[field]) add_value(member.value(), node.fields[field], slot, depth + 1);
+    }
+  }
+
+ private:
+  void add_value(json::value value, Cells& node, Row slot, int depth) {
+    if (depth > kDeepestNesting) throw DataError("values nest more than {} deep", kDeepestNesting);
+    if (!node.cells.empty() && node.cells.back().slot == slot)
+      throw DataError("an object has {} twice", quote(node.name));
+    const std::string_view token = absl::StripTrailingAsciiWhitespace(value.raw_json_token());
+    if (token.starts_with('"')) {
+      const std::string_view text = value.get_string();
+      node.cells.push_back({.text = {next_string_, text.size()}, .slot = slot, .shape = Cell::Shape::kString});
+      next_string_ = std::ranges::copy(text, next_string_).out;
+    } else if (token.starts_with('{')) {
+      node.cells.push_back({.text = "{...}", .slot = slot, .shape = Cell::Shape::kObject});
+      add_object(value.get_object(), node, slot, depth);
+    } else if (token.starts_with('[')) {
+      node.cells.push_back({.text = "[...]", .slot = slot, .shape = Cell::Shape::kList});
+      node.elements.resize(1);
+      Row end = node.list_ends.empty() ? 0 : node.list_ends.back();
+      for (const json::value element : value.get_array()) add_value(element, node.elements[0], end++, depth + 1);
+      node.list_ends.push_back(end);
+    } else if (token != "null") {
+      // Numbers stay text until their column's type is known, so none loses digits. Python writes NaN and Infinity.
+      const bool is_number = !token.empty() && (absl::ascii_isdigit(token[0]) || token[0] == '-');
+      if (!is_number && token != "true" && token != "false" && token != "NaN" && token != "Infinity") {
+        throw DataError("{} is not a JSON value", quote(token));
+      }
+      node.cells.push_back({.text = token, .slot = slot});
+    }
+  }
+
+  char* next_string_;
+  const Wanted& wanted_;
+  std::vector<bool> skipped_;  // For each column.
+};
+
+class JsonLinesSyntax final : public TextSyntax {
+ public:
+  size_t whole_records(std::string_view text) const override { return text.find_last_of("\r\n") + 1; }
+
+  TextBlock split(std::string_view text, Origin origin, const Wanted& wanted) const override {
+    const auto strings = std::make_shared<Vector<char>>(text.size());
+    const auto lines = std::make_shared<Vector<Row>>();
+    const bool has_returns = text.contains('\r');
+    Shredder shredder(*strings, wanted);
+    json::parser parser;
+    Cells root;
+    for (Row line = 0; !text.empty(); ++line) {
+      const size_t end = has_returns ? text.find_first_of("\r\n") : text.find('\n');
+      const std::string_view record = absl::StripAsciiWhitespace(text.substr(0, end));
+      text.remove_prefix(end + (text.substr(end).starts_with("\r\n") ? 2 : 1));
+      if (record.empty()) continue;
+      try {
+        if (!record.starts_with('{') || !record.ends_with('}'))
+          throw DataError("each line must be one whole JSON object");
+        json::document document = parser.iterate(record.data(), record.size(), record.size() + kTextPadding);
+        shredder.add_object(document.get_object(), root, static_cast<Row>(lines->size()), 0);
+        if (root.too_many_fields) throw DataError("there are over {} columns", kMostColumns);
+        if (!document.at_end()) throw DataError("each line must be one JSON object");
+      } catch (const simdjson::simdjson_error& error) {
+        throw DataError("{}: not valid JSON: {}", origin.locate(line), quote(record));
+      } catch (const DataError& error) {
+        throw DataError("{}: {}: {}", origin.locate(line), error.what(), quote(record));
+      }
+      lines->push_back(line);
+    }
+    if (!lines->empty() && lines->back() >= lines->size()) origin.lines = lines;
+    return {.columns = std::move(root.fields), .rows = lines->size(), .origin = std::move(origin), .owner = strings};
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<TextSyntax> json_lines_syntax() { return std::make_unique<JsonLinesSyntax>(); }
+
+}  // namespace tilesaw

@@ -1,0 +1,158 @@
+#include "text/typing.h"
+
+#include <arrow/array/array_nested.h>
+#include <arrow/array/util.h>
+#include <arrow/type.h>
+
+#include "base/names.h"
+#include "base/status.h"
+#include "value/to_arrow.h"
+
+namespace tilesaw {
+namespace {
+
+std::optional<Reading> first_reading(const Evidence& evidence) {
+  // JSON strings alone are never numbers or booleans.
+  for (int i = evidence.has_bare_values ? 0 : static_cast<int>(Reading::kDateDayFirst); i < kReadingCount; ++i) {
+    if (evidence.readings[i]) return static_cast<Reading>(i);
+  }
+  return std::nullopt;
+}
+
+Typing choose_scalar(const Evidence& evidence, std::optional<char> decimal_separator) {
+  Typing typing = Typing::as_text(evidence.name);
+  const auto reading = first_reading(evidence);
+  if (evidence.values == 0) {
+    if (!evidence.has_markers) typing.field.type = arrow::null();
+    typing.is_unsettled = evidence.has_markers;
+  } else if (!reading) {
+    if (evidence.has_bare_values && 2 * evidence.amounts >= evidence.values && !evidence.not_a_number.empty()) {
+      typing.field.doubt = fmt::format(
+          "{} is not a number like the others; correct it, or set `columns: {{{}: varchar}}` "
+          "if the column is text",
+          evidence.not_a_number, evidence.name);
+    }
+  } else if (*reading == Reading::kPointNumber && evidence.admits(Reading::kCommaNumber) &&
+             !evidence.separator_matters.empty()) {
+    if (decimal_separator) {
+      typing.reading = *decimal_separator == '.' ? Reading::kPointNumber : Reading::kCommaNumber;
+    } else {
+      typing.field.doubt =
+          evidence.separator_matters + " may have a decimal point or a thousands separator; set `decimal_separator`";
+    }
+    typing.is_unsettled = true;
+  } else if (*reading >= Reading::kDateDayFirst && evidence.day_order_matters && evidence.readings.count() > 1) {
+    typing.is_unsettled = true;
+  } else {
+    typing.reading = reading;
+  }
+  if (typing.reading) typing.field.type = type_of(*typing.reading);
+  return typing;
+}
+
+void require_shape(const Cell& cell, bool suits, const Type& type) {
+  if (!suits) throw RowError(cell.slot, "{} is not a {} like the other values", quote(cell.text), type_name(type));
+}
+
+Array convert_scalars(const Typing& typing, const Cells& cells, size_t slots) {
+  const Type& type = typing.field.type;
+  Column column = Column::nulls(typing.reading ? Form::kWord : Form::kText, slots);
+  const bool must_round_trip = typing.is_identifier && type->id() == arrow::Type::DOUBLE;
+  for (const Cell& cell : cells.cells) {
+    if (cell.shape > Cell::Shape::kString) {
+      throw RowError(cell.slot, "lists and objects must be alike on every line, with at most 1,000 fields in all");
+    }
+    if (!typing.reading) {
+      column.bytes[cell.slot] = cell.text;
+      column.valid[cell.slot] = 1;
+    } else if (!is_missing_marker(cell.text)) {
+      const auto word = read_as(*typing.reading, cell.text);
+      require_shape(cell, word && (!must_round_trip || round_trips(cell.text, *word)), type);
+      column.words[cell.slot] = word.value_or(0);
+      column.valid[cell.slot] = 1;
+    }
+  }
+  return to_arrow(std::move(column), type);
+}
+
+// The bitmap of the slots that hold a list or object.
+std::shared_ptr<arrow::Buffer> presence(const Cells& cells, size_t slots) {
+  Vector<Word> present(slots, 0);
+  for (const Cell& cell : cells.cells) present[cell.slot] = cell.shape > Cell::Shape::kString;
+  return to_arrow(Column::of(std::move(present)), arrow::boolean())->data()->buffers[1];
+}
+
+Array convert_lists(const Typing& typing, const Cells& cells, size_t slots) {
+  Vector<Word> ends(slots + 1, 0);
+  for (size_t list = 0; const Cell& cell : cells.cells) {
+    if (cell.shape == Cell::Shape::kList) ends[cell.slot + 1] = cells.list_ends[list++];
+  }
+  for (size_t slot = 0; slot < slots; ++slot) ends[slot + 1] = std::max(ends[slot + 1], ends[slot]);
+  Array elements;
+  try {
+    elements = typing.children[0].convert(cells.elements.data(), ends.back());
+  } catch (const RowError& error) {
+    throw RowError(std::ranges::upper_bound(ends, static_cast<Word>(error.row())) - ends.begin() - 1, "{}",
+                   error.what());
+  }
+  const auto offsets = to_arrow(Column::of(std::move(ends)), arrow::int32())->data()->buffers[1];
+  return std::make_shared<arrow::ListArray>(typing.field.type, slots, offsets, elements, presence(cells, slots));
+}
+
+Array convert_objects(const Typing& typing, const Cells& cells, size_t slots) {
+  std::vector<Array> fields;
+  for (const Typing& child : typing.children) {
+    const auto found = find_name(cells.fields, child.field.name, &Cells::name);
+    fields.push_back(child.convert(found ? &cells.fields[*found] : nullptr, slots));
+  }
+  return std::make_shared<arrow::StructArray>(typing.field.type, slots, fields, presence(cells, slots));
+}
+
+}  // namespace
+
+Typing Typing::as_text(std::string name) { return {.field = {.name = std::move(name), .type = arrow::utf8()}}; }
+
+Typing Typing::choose(const Evidence& evidence, std::optional<char> decimal_separator, bool is_identifier) {
+  const int shapes = (evidence.values > 0) + evidence.has_lists + evidence.has_objects;
+  if (shapes > 1 || evidence.too_many_fields) return as_text(evidence.name);  // Fails only if it is read.
+  if (!evidence.has_lists && !evidence.has_objects) {
+    Typing typing = choose_scalar(evidence, decimal_separator);
+    typing.is_identifier = is_identifier;
+    return typing;
+  }
+  Typing typing{.field = {.name = evidence.name}};
+  Schema children;
+  for (const Evidence& child : evidence.has_lists ? evidence.elements : evidence.fields) {
+    typing.children.push_back(choose(child, '.', false));
+    children.push_back(typing.children.back().field);
+  }
+  typing.field.type = evidence.has_lists ? arrow::list(children[0].type) : arrow::struct_(to_arrow(children)->fields());
+  return typing;
+}
+
+Array Typing::convert(const Cells* cells, size_t slots) const {
+  if (!cells || cells->cells.empty()) return check(arrow::MakeArrayOfNull(field.type, static_cast<int64_t>(slots)));
+  switch (field.type->id()) {
+    case arrow::Type::NA:
+      throw RowError(cells->cells[0].slot, "the column was empty at first");
+    case arrow::Type::LIST:
+      return convert_lists(*this, *cells, slots);
+    case arrow::Type::STRUCT:
+      return convert_objects(*this, *cells, slots);
+    default:
+      return convert_scalars(*this, *cells, slots);
+  }
+}
+
+std::optional<char> shown_decimal_separator(const std::vector<Evidence>& columns) {
+  const auto some_column_is_only = [&](Reading reading, Reading other) {
+    return std::ranges::any_of(columns, [&](const Evidence& column) {
+      return column.has_bare_values && first_reading(column) == reading && !column.admits(other);
+    });
+  };
+  const bool points = some_column_is_only(Reading::kPointNumber, Reading::kCommaNumber);
+  const bool commas = some_column_is_only(Reading::kCommaNumber, Reading::kPointNumber);
+  return points == commas ? std::nullopt : std::optional(points ? '.' : ',');
+}
+
+}  // namespace tilesaw

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <algorithm>
+#include <compare>
+#include <optional>
+
+#include "time/instant.h"
+
+namespace tilesaw {
+
+enum class WindowKind : uint8_t { kSawtooth, kHopping, kSliding };
+enum class Closed : uint8_t { kLeft, kRight };
+
+// One end of a window, as a function of the leading edge. It never decreases as the edge advances.
+struct Bound {
+  Duration behind = 0;
+  Duration grid = 1;
+  Duration shift = 0;
+
+  Instant at(Instant edge) const { return (grid == 1 ? edge - behind : floor_to(edge - behind, grid)) + shift; }
+  auto operator<=>(const Bound&) const = default;
+};
+
+// A window counts the events in [start, end), whichever side its definition closes.
+struct Bounds {
+  std::optional<Bound> start;  // None for a lifetime.
+  Bound end;
+};
+
+struct Window {
+  WindowKind kind = WindowKind::kSawtooth;
+  std::optional<Duration> length;  // None for a lifetime.
+  Duration hop = kHour;
+  Duration offset = 0;
+  Closed closed = Closed::kLeft;
+
+  // The only place that knows where windows begin and end.
+  Bounds bounds() const;
+  auto operator<=>(const Window&) const = default;
+};
+
+// None if no standard hop suits the window.
+std::optional<Duration> default_hop(WindowKind kind, std::optional<Duration> length);
+
+// How the time of a request or spine row becomes the leading edge of a view's windows.
+struct LeadingEdge {
+  enum class Kind : uint8_t { kWallClock, kLatestEventTime, kBatchOnly };
+
+  Kind kind = Kind::kWallClock;
+  Closed closed = Closed::kLeft;
+  Duration schedule = kDay;
+  Duration delay = 0;
+
+  // `watermark` is the source's greatest event time that is not after `time`, if it has any.
+  Instant at(Instant time, std::optional<Instant> watermark) const {
+    if (kind == Kind::kBatchOnly) return floor_to(time - delay, schedule);
+    if (kind == Kind::kLatestEventTime && watermark) return std::min(time, *watermark + (closed == Closed::kLeft));
+    return time;
+  }
+};
+
+}  // namespace tilesaw

@@ -1,0 +1,70 @@
+#include "value/column.h"
+
+#include <cstring>
+
+#include "base/parallel.h"
+
+namespace tilesaw {
+
+Column Column::nulls(Form form, size_t rows) {
+  Column column{.form = form, .valid = Vector<Flag>(rows, 0)};
+  form == Form::kWord ? column.words.assign(rows, 0) : column.bytes.resize(rows);
+  return column;
+}
+
+bool Column::has_nulls() const { return !valid.empty() && std::memchr(valid.data(), 0, valid.size()) != nullptr; }
+
+template <class T>
+Vector<T> take(const Vector<T>& values, std::span<const Row> rows) {
+  Vector<T> taken(rows.size());
+  const T* const from = values.data();
+  T* const to = taken.data();
+  const size_t reach = memory::random_access_bytes(from) / sizeof(T);
+  if (values.size() <= reach) {
+    parallel_blocks(rows.size(), [=](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) to[i] = from[rows[i]];
+    });
+    return taken;
+  }
+  // The values are on disk, so each pass takes from just as many as fit in memory.
+  for (size_t first = 0; first < values.size(); first += reach) {
+    parallel_blocks(rows.size(), [=](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) {
+        if (rows[i] - first < reach) to[i] = from[rows[i]];
+      }
+    });
+  }
+  return taken;
+}
+
+template Vector<Word> take(const Vector<Word>&, std::span<const Row>);
+template Vector<Row> take(const Vector<Row>&, std::span<const Row>);
+
+Column take(const Column& column, std::span<const Row> rows) {
+  Column taken{.form = column.form, .owner = column.owner};
+  if (column.form == Form::kWord) {
+    taken.words = take(column.words, rows);
+  } else {
+    taken.bytes = take(column.bytes, rows);
+  }
+  if (!column.valid.empty()) taken.valid = take(column.valid, rows);
+  return taken;
+}
+
+ColumnBuilder::ColumnBuilder(Form form, size_t rows)
+    : column_{.form = form, .words = Vector<Word>(rows), .valid = Vector<Flag>(rows)} {}
+
+Column ColumnBuilder::finish() {
+  if (column_.form != Form::kWord) {
+    auto buffer = std::make_shared<const ByteBuffer>(std::move(buffer_));
+    const char* const base = buffer->view().data();
+    const Vector<Word> ends = std::exchange(column_.words, {});
+    column_.bytes.resize(ends.size());
+    for (size_t row = 0; row < ends.size(); ++row)
+      column_.bytes[row] = {base + (row ? ends[row - 1] : 0), base + ends[row]};
+    column_.owner = std::move(buffer);
+  }
+  return std::move(column_);
+}
+
+}  // namespace tilesaw
