@@ -73,24 +73,24 @@ NamedWindows parse_window(const Node& node, const WindowStyle& style) {
   return result;
 }
 
-const FunctionInfo& parse_function(const Node& node) {
+Function parse_function(const Node& node) {
   std::vector<std::string> names;
-  std::vector<const FunctionInfo*> functions;
+  std::vector<Function> functions;
   for (const FunctionInfo& function : all_functions()) {
     std::ranges::copy(function.names, std::back_inserter(names));
-    functions.resize(names.size(), &function);
+    functions.resize(names.size(), function.function);
   }
-  return *functions[node.choice(names, 0)];
+  return functions[node.choice(names, 0)];
 }
 
 Operation parse_operation(const Node& node) {
-  const FunctionInfo& function = parse_function(node.required("operation"));
+  Operation operation{.function = parse_function(node.required("operation")), .bucketed = static_cast<bool>(node["bucket"])};
+  const FunctionInfo& function = operation.info();
   for (const char* parameter : {"k", "precision", "quantile", "relative_error"}) {
     if (node[parameter] && !std::ranges::contains(function.parameters, parameter)) {
       node[parameter].mark().fail("{} takes no `{}`", function.names[0], parameter);
     }
   }
-  Operation operation{.function = function.function, .bucketed = static_cast<bool>(node["bucket"])};
   if (node["lists"])
     operation.lists = node["lists"].choice({"flatten", "elementwise"}, 0) ? Lists::kElementwise : Lists::kFlatten;
   if (std::ranges::contains(function.parameters, "k"))

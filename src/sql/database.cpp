@@ -6,6 +6,7 @@
 #include <arrow-adbc/adbc.h>
 #include <arrow/c/bridge.h>
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 
 #include "base/names.h"
 #include "base/parallel.h"

@@ -58,7 +58,7 @@ class Shredder {
       node.cells.push_back({.text = "[...]", .slot = slot, .shape = Cell::Shape::kList});
       node.elements.resize(1);
       Row end = node.list_ends.empty() ? 0 : node.list_ends.back();
-      for (const json::value element : value.get_array()) add_value(element, node.elements[0], end++, depth + 1);
+      for (auto element : value.get_array()) add_value(element.value(), node.elements[0], end++, depth + 1);
       node.list_ends.push_back(end);
     } else if (token != "null") {
       // Numbers stay text until their column's type is known, so none loses digits. Python writes NaN and Infinity.

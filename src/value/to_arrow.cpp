@@ -75,6 +75,7 @@ ArrayData make_data(const Type& type, size_t length, std::span<const Flag> valid
 class Decoder {
  public:
   explicit Decoder(const Type& type) : type_(ValueType::of(type)), is_struct_(type->id() == arrow::Type::STRUCT) {
+    type_.arrow = type;  // A map's entries are not a plain struct: their keys cannot be null.
     for (const auto& field : type->fields()) children_.emplace_back(field->type());
   }
 
