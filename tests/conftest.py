@@ -1,10 +1,11 @@
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
-PROGRAM = Path(os.environ.get("TILESAW", Path(__file__).parent.parent / "build/bin/tilesaw")).resolve()
+pytest.register_assert_rewrite("project")
+
+from project import PROGRAM, Project  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -18,3 +19,8 @@ def tilesaw_cli():
         )
 
     return run
+
+
+@pytest.fixture
+def project(tmp_path, tilesaw_cli):
+    return Project(tmp_path, tilesaw_cli)
