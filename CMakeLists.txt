@@ -24,7 +24,7 @@ find_package(utf8proc REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
 # Fused multiply-adds would make results differ between processors.
-add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-missing-field-initializers)
+add_compile_options(-g1 -ffp-contract=off -fno-math-errno -fno-trapping-math -Wall -Wextra -Wno-missing-field-initializers)
 add_link_options(LINKER:--as-needed)
 
 file(GLOB engine_sources CONFIGURE_DEPENDS src/*/*.cpp)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, TypedDict, TypeVar, Unpack
@@ -54,6 +55,8 @@ class Features:
 
     def _define(self, text: str, file: Path | None, frames: Mapping[str, Any]) -> None:
         self._text = text
+        # Each word both ways, since in a quoted string it may follow an escape such as \n.
+        self._words = {*re.findall(r"\w+", text.lower(), re.ASCII), *re.findall(r"\\\w(\w+)", text.lower(), re.ASCII)}
         self._is_from_file = file is not None
         self._folder = (file.parent if file else Path()).resolve()
         self._definitions = _native.Definitions.parse(text, str(file or ""), self._folder)
@@ -92,8 +95,9 @@ class Features:
         return self._with_frames().backfill_to(*self._job(rows, options, whole_spine=True), os.fspath(out), compression)
 
     def _may_use(self, column: str, also: str = "") -> bool:
-        """False only for a plain name that the definitions never mention."""
-        return not (column.isascii() and column.isidentifier()) or column.lower() in f"{self._text} {also}".lower()
+        """False only for a name of plain words that the definitions never mention."""
+        is_plain = re.fullmatch(r"\w+( \w+)*", column, re.ASCII)
+        return not is_plain or column.lower() == also.lower() or self._words.issuperset(column.lower().split())
 
     def _with_frames(self) -> _native.Definitions:
         has_id = self._definitions.sources()  # Duplicates are compared in every column.

@@ -19,7 +19,8 @@ def materialized(frame: Any) -> Any:
         return frame.collect()
     if _is(frame, "pandas", "DataFrame") or _is(frame, "polars", "DataFrame"):
         return frame
-    if not hasattr(frame, "__arrow_c_stream__"):
+    is_column = _is(frame, "pandas", "Series") or _is(frame, "polars", "Series")
+    if is_column or not hasattr(frame, "__arrow_c_stream__"):
         raise TypeError(f"expected a pandas, Polars or Arrow frame, not {type(frame).__name__}")
     import pyarrow as pa
 
@@ -33,6 +34,9 @@ def to_table(frame: Any, is_needed: Callable[[str], bool], subject: str) -> Tabl
     if _is(frame, "polars", "DataFrame"):
         import polars as pl
 
+        for name, dtype in frame.schema.items():
+            if dtype in (pl.Int128, pl.UInt128, pl.Object) and is_needed(name):
+                raise DataError(f"{subject}, column {name!r}: Arrow has no type for {dtype}; cast it")
         return Table.of(frame.with_columns(pl.lit(None).alias(name) for name in frame.columns if not is_needed(name)))
     return Table.of(frame)
 
@@ -50,7 +54,7 @@ def with_features(spine: Any, features: Table) -> Any:
     if _is(spine, "pandas", "DataFrame"):
         import pandas as pd
 
-        converted = table.to_pandas(types_mapper=_nullable_dtype, maps_as_pydicts="strict", split_blocks=True)
+        converted = table.to_pandas(types_mapper=_nullable_dtype, maps_as_pydicts="strict", integer_object_nulls=True)
         converted.index = spine.index
         return pd.concat([spine, converted], axis=1)
     schema = pa.schema([*spine.schema, *table.schema], spine.schema.metadata)

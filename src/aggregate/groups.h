@@ -11,9 +11,17 @@ class GroupedResult {
   // `out` receives one row for each call of `end_row`.
   GroupedResult(const Operation& operation, ColumnBuilder& out) : counts_(operation.inner().counts()), out_(out) {}
 
+  // What stands for a group in calls of `add`.
+  static Word label(Word position) { return position; }
+  static std::string label(Bytes bucket) {
+    ByteBuffer key;
+    encoding::append_key(key, bucket, Form::kText);
+    return std::string(key.view());
+  }
+
   // Groups come in ascending order.
-  void add(Bytes bucket, const Column& results, size_t row) {
-    encoding::append_key(out_.buffer(), bucket, Form::kText);
+  void add(const std::string& bucket, const Column& results, size_t row) {
+    out_.buffer().append(bucket);
     append(results, row);
   }
   void add(Word position, const Column& results, size_t row) {

@@ -1,7 +1,7 @@
 #include "aggregate/power_sums.h"
 
 #include <cmath>
-#include <limits>
+
 
 #include "aggregate/exact.h"
 
@@ -39,15 +39,7 @@ double round_decimal(const Exact& total, int64_t count, int scale) {
   return round_quotient(total.divided_by(Exact(power_of_ten(scale)) * Exact(count)), 1);
 }
 
-Word to_int64(const Term& total) {
-  if (total.magnitude == 0) return 0;
-  const UInt128 greatest = UInt128{std::numeric_limits<Word>::max()} + total.negative;
-  if (total.exponent > 63 || total.magnitude > greatest >> total.exponent) {
-    throw DataError("the sum is past the range of a 64-bit integer; cast the input to double");
-  }
-  const auto magnitude = static_cast<uint64_t>(total.magnitude << total.exponent);
-  return static_cast<Word>(total.negative ? -magnitude : magnitude);
-}
+void refuse_overflow() { throw DataError("the sum is past the range of a 64-bit integer; cast the input to double"); }
 
 int64_t fewest_values(Function function) {
   if (function == Function::kVarSamp || function == Function::kStddevSamp) return 2;

@@ -14,10 +14,18 @@ class Exact;
 double round_decimal(const Term& total, int64_t count, int scale);
 double round_decimal(const Exact& total, int64_t count, int scale);
 
-// Throws DataError if the total does not fit.
-Word to_int64(const Term& total);
+[[noreturn]] void refuse_overflow();
+
+inline Word to_int64(const Term& total) {
+  const UInt128 greatest = UInt128{std::numeric_limits<Word>::max()} + total.negative;
+  const int exponent = std::min(total.exponent, 64);
+  if (total.magnitude > greatest >> exponent) refuse_overflow();
+  const auto magnitude = static_cast<uint64_t>(total.magnitude << exponent);
+  return static_cast<Word>(total.negative ? -magnitude : magnitude);
+}
 
 // The result of `sum` or `average`, from the exact total of `count` values, at least one.
+// Throws DataError for an integer sum past 64 bits.
 inline Word finish_total(const Operation& operation, const Term& total, int64_t count) {
   const bool is_sum = operation.function == Function::kSum;
   if (is_sum && operation.input.is_whole()) return to_int64(total);

@@ -74,4 +74,18 @@ inline double round_quotient(const Term& term, uint64_t divisor) {
   return std::bit_cast<double>(std::bit_cast<uint64_t>(magnitude) | uint64_t{term.negative} << 63);
 }
 
+// Totals of fewer bits than this are the exact sum of two doubles.
+inline constexpr int kTwoDoubleBits = 106;
+
+// round_quotient for such a total, in floating point, which has no branches and vectorizes. `divisor` is a whole
+// number below 2^53. Gives NaN where the quotient is too near a tie to tell.
+inline double try_round_quotient(double high, double low, double divisor) {
+  const double sum = high + low;
+  const double quotient = sum / divisor;
+  // The remainder of the division and the error of the sum are both exact.
+  const double correction = (std::fma(-quotient, divisor, sum) + (low - (sum - high))) / divisor;
+  const double rounded = quotient + correction * (1 + 0x1p-48);
+  return rounded == quotient + correction * (1 - 0x1p-48) ? rounded : std::numeric_limits<double>::quiet_NaN();
+}
+
 }  // namespace tilesaw

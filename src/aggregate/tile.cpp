@@ -62,7 +62,7 @@ class GroupedTile final : public Tile {
     for (const auto& [group, tile] : tiles_) tile->finish(builder);
     const Column results = builder.finish();
     GroupedResult grouped(operation(), out);
-    for (size_t row = 0; const auto& [group, tile] : tiles_) grouped.add(group, results, row++);
+    for (size_t row = 0; const auto& [group, tile] : tiles_) grouped.add(GroupedResult::label(group), results, row++);
     grouped.end_row();
   }
 

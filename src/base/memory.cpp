@@ -22,16 +22,16 @@ namespace tilesaw::memory {
 namespace {
 
 // Shares of the limit. The rest is for the libraries, the allocator's slack and mapped pages.
-constexpr double kLongLivedShare = 0.35;
-constexpr double kHeapShare = 0.55;
-constexpr double kResidentShare = 0.75;
+constexpr double kLongLivedShare = 0.3;
+constexpr double kHeapShare = 0.42;
+constexpr double kResidentShare = 0.6;
 constexpr double kLibraryShare = 0.3;
 constexpr double kRandomAccessShare = 0.06;
 
 constexpr size_t kSmallestMapping = size_t{256} << 10;
 // No job works in less, so a lower limit only makes long-lived data spill sooner.
 constexpr size_t kSmallestWorkspace = size_t{192} << 20;
-constexpr auto kWatchInterval = std::chrono::milliseconds(2);
+constexpr auto kWatchInterval = std::chrono::milliseconds(1);
 
 struct Ledger {
   std::atomic<size_t> limit = 0;  // Zero while there is none.

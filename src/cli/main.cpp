@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "base/names.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
 #include "offline/backfill.h"
@@ -80,8 +81,11 @@ int run(int argc, char** argv) {
   add_backfill(app, options);
   add_validate(app, options);
   app.add_subcommand("describe", "List the operations")->callback([] { fmt::print("{}", report_operations()); });
+  const std::vector<std::string> commands = {"backfill", "validate", "describe"};
+  if (argc < 2) throw DefinitionError("a command is needed\n\n{}", app.help());
+  if (argv[1][0] != '-' && !std::ranges::contains(commands, argv[1])) throw DefinitionError("{}", unknown_name("command", argv[1], commands));
   try {
-    argc > 1 ? app.parse(argc, argv) : throw DefinitionError("a command is needed\n\n{}", app.help());
+    app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kDone : kWrongUsage;
   }

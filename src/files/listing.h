@@ -18,4 +18,7 @@ struct File {
 // least one. Within folders, names that start with . or _ are passed over.
 std::vector<File> list_files(const Location& location);
 
+// Whether `list_files(location)` would find the file, if it existed.
+bool covers(const Location& location, const Location& file);
+
 }  // namespace tilesaw

@@ -38,7 +38,8 @@ Location Location::parse(const std::string& text, const std::filesystem::path& b
   if (const size_t scheme = text.find("://"); scheme != std::string::npos) {
     throw DefinitionError("{}:// is not supported; a path is local or on s3://", text.substr(0, scheme));
   }
-  return {.filesystem = std::make_shared<arrow::fs::LocalFileSystem>(), .path = base / text};
+  const char* const home = text.starts_with("~/") ? std::getenv("HOME") : nullptr;
+  return {.filesystem = std::make_shared<arrow::fs::LocalFileSystem>(), .path = base / (home ? home + text.substr(1) : text)};
 }
 
 arrow::Compression::type Location::compression() const {

@@ -19,7 +19,8 @@
 namespace tilesaw {
 namespace {
 
-constexpr size_t kLargestBatch = size_t{1} << 16;
+// Just under a power of two, to which Parquet's reader rounds its buffers after asking for a little extra.
+constexpr size_t kLargestBatch = 64'000;
 constexpr size_t kSmallestBatch = 256;
 constexpr size_t kLargestBatchBytes = size_t{96} << 20;
 
@@ -57,23 +58,25 @@ class Backfill {
     return schema;
   }
 
-  void refuse_to_replace_input(const Location& output) {
-    std::vector<const Dataset*> inputs = {&spine_.data()};
-    for (const JoinDefinition& join : joins()) inputs.push_back(&plan_.view(join.view).source.data);
-    for (const Dataset* input : inputs) {
-      for (const File& file : input->files()) {
-        std::error_code missing;
-        const bool same = output.is_local ? std::filesystem::equivalent(file.location.path, output.path, missing)
-                                          : file.location.name() == output.name();
-        if (same) throw DefinitionError("{} is an input; choose another name for the output", output.name());
-      }
+  // Nor may the output become an input of a later run.
+  void refuse_to_replace_input(const Location& output) const {
+    const Definitions& definitions = plan_.definitions();
+    bool is_input = std::ranges::any_of(spine_.data().files(), [&](const File& file) { return covers(file.location, output); });
+    for (const SourceDefinition& source : definitions.sources) {
+      is_input |= source.path && covers(Location::parse(source.path.text, definitions.base), output);
+      const std::string name = std::filesystem::path(output.path).filename();
+      is_input |= source.query.text.contains("'" + name + "'") || source.query.text.contains("/" + name + "'");
     }
+    if (is_input) throw DefinitionError("{} is an input, or matches a source's `path`; choose another name for the output", output.name());
   }
 
   Summary run(Writer& writer, bool with_spine) {
     read_sources();
     read_spine(with_spine);
-    for (Join& join : joins_) join.run(chunks_.size(), progress_);
+    for (size_t i = 0; i < joins_.size(); ++i) {
+      const bool is_last_use = !std::ranges::contains(std::span(joins()).subspan(i + 1), joins()[i].view, &JoinDefinition::view);
+      joins_[i].run(chunks_.size(), is_last_use, progress_);
+    }
     summarize();
     histories_.clear();
     write(writer, with_spine);
@@ -165,7 +168,7 @@ class Backfill {
   Batch assemble(size_t chunk, bool with_spine) {
     Batch batch = chunks_.take(chunk);
     Batch scope{.columns = std::vector<Array>(service_.input_count), .rows = batch.rows, .origin = batch.origin};
-    for (const Join& join : joins_) join.collect(chunk, scope.columns);
+    for (Join& join : joins_) join.collect(chunk, scope.columns);
     if (service_.derived) {
       for (size_t input = 0; input < service_.input_count; ++input) scope.columns[input] = spine_.input(batch, input);
       std::ranges::copy(service_.derived->run(scope).outputs, std::back_inserter(scope.columns));
@@ -227,12 +230,13 @@ class TableWriter final : public Writer {
 
 }  // namespace
 
-Summary backfill_to_file(const Definitions& definitions, const BackfillRequest& request, const Location& output,
+Summary backfill_to_file(const Definitions& definitions, BackfillRequest request, const Location& output,
                          arrow::Compression::type parquet_compression, Progress& progress) {
   const bool is_parquet = output.format() == FileFormat::kParquet;
   if (is_parquet && output.compression() != arrow::Compression::UNCOMPRESSED) {
     throw DefinitionError("{}: Parquet is compressed inside; use .parquet with --compression", output.name());
   }
+  request.spine.keep_text = output.format() == FileFormat::kCsv;
   return with_inferred_types([&](bool infer_from_all) {
     Backfill backfill(definitions, request, infer_from_all, progress);
     backfill.refuse_to_replace_input(output);

@@ -13,7 +13,7 @@ struct BackfillRequest {
 };
 
 // Writes the spine's rows and columns, in order, with the service's features. The file appears whole or not at all.
-Summary backfill_to_file(const Definitions& definitions, const BackfillRequest& request, const Location& output,
+Summary backfill_to_file(const Definitions& definitions, BackfillRequest request, const Location& output,
                          arrow::Compression::type parquet_compression, Progress& progress);
 
 // Gives the features alone, with a row for each of the spine's.

@@ -1,6 +1,7 @@
 #include "offline/evaluate.h"
 
 #include <map>
+#include <ranges>
 
 #include "base/parallel.h"
 
@@ -66,7 +67,7 @@ std::vector<Evaluated> evaluate(const Timeline& timeline, std::span<const Featur
   for (size_t i = 0; i < features.size(); ++i) by_state[features[i]->state()].push_back(i);
 
   const WindowRanges ranges(timeline, features);
-  for (const auto& [state, sharers] : by_state) {
+  const auto evaluate_state = [&](const std::vector<size_t>& sharers) {
     const Feature& first = *features[sharers[0]];
     const auto sweep = Sweep::create(first.operation, timeline.events(first));
     parallel_for(runs, [&](size_t run) {
@@ -78,6 +79,12 @@ std::vector<Evaluated> evaluate(const Timeline& timeline, std::span<const Featur
         }
       }
     });
+  };
+  const std::vector<std::vector<size_t>> states = by_state | std::views::values | std::ranges::to<std::vector>();
+  if (runs > 1) {
+    parallel_for(states.size(), [&](size_t state) { evaluate_state(states[state]); });
+  } else {
+    std::ranges::for_each(states, evaluate_state);
   }
   return results;
 }

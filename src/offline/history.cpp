@@ -11,21 +11,21 @@
 namespace tilesaw {
 namespace {
 
-std::vector<Form> event_forms(const View& view) {
+std::vector<Shuffle::Slot> event_slots(const View& view) {
   const Source& source = view.source;
-  const auto form_of = [](const Field& field) { return ValueType::of(field.type).form(); };
-  std::vector<Form> forms = {view.key_form(), Form::kWord};
-  if (source.sequence) forms.push_back(form_of(source.data.schema()[*source.sequence]));
-  if (source.id)
-    forms.insert(forms.end(), {form_of(source.data.schema()[*source.id]), Form::kWord, Form::kWord, Form::kWord});
-  for (const View::Input& input : view.inputs)
-    forms.push_back(input.is_bucket ? Form::kText : form_of(view.program.outputs()[input.output]));
-  return forms;
+  const auto slot_for = [](const Field& field) { return Shuffle::Slot{ValueType::of(field.type).form(), true}; };
+  std::vector<Shuffle::Slot> slots = {{view.key_form()}, {}};
+  if (source.sequence) slots.push_back(slot_for(source.data.schema()[*source.sequence]));
+  if (source.id) slots.insert(slots.end(), {slot_for(source.data.schema()[*source.id]), {}, {}, {}});
+  for (const View::Input& input : view.inputs) {
+    slots.push_back(input.is_bucket ? Shuffle::Slot{Form::kText, true} : slot_for(view.program.outputs()[input.output]));
+  }
+  return slots;
 }
 
 }  // namespace
 
-ViewHistory::ViewHistory(const View& view, size_t partitions) : view_(view), events_(event_forms(view), partitions) {}
+ViewHistory::ViewHistory(const View& view, size_t partitions) : view_(view), events_(event_slots(view), partitions) {}
 
 void ViewHistory::add(const SourceRows& rows, Dataset::Position position) {
   ViewEvents events(view_, rows);
@@ -34,7 +34,7 @@ void ViewHistory::add(const SourceRows& rows, Dataset::Position position) {
     if (!events.key.valid[row] && (!events.identity || events.identity->passed.words[row])) ++null_keys_;
   }
   const Vector<Row> partitions = partition_keys(events.key, events_.destination_count());
-  events.key.valid.clear();
+  
 
   std::vector<Column> columns;
   const auto append = [&](auto&&... more) { (columns.push_back(std::move(more)), ...); };
@@ -44,6 +44,16 @@ void ViewHistory::add(const SourceRows& rows, Dataset::Position position) {
     append(identity->id, identity->contents, identity->passed, addresses(rows.batch));
   std::ranges::move(events.inputs, std::back_inserter(columns));
   events_.add(position, columns, partitions);
+}
+
+ViewHistory::Partition ViewHistory::load(size_t partition) const {
+  std::vector<Column> columns = events_.load(partition);
+  auto next = std::make_move_iterator(columns.begin());
+  Partition loaded{.key = *next++, .times = (*next++).words};
+  if (view_.source.sequence) loaded.sequence = *next++;
+  if (view_.source.id) loaded.identity = {.id = *next++, .contents = (*next++).words, .passed = (*next++).words, .addresses = (*next++).words};
+  loaded.inputs.assign(next, std::make_move_iterator(columns.end()));
+  return loaded;
 }
 
 Column ViewHistory::addresses(const Batch& batch) {

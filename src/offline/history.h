@@ -9,10 +9,23 @@
 
 namespace tilesaw {
 
-// A view's events, partitioned by key. A partition's columns are: the key, the time, the sequence if the source has
-// one, then if it has ids the id, contents, passed and address, and last the view's inputs.
+// A view's events, partitioned by key.
 class ViewHistory {
  public:
+  struct Identity {
+    Column id;
+    Vector<Word> contents;
+    Vector<Word> passed;  // `where`.
+    Vector<Word> addresses;
+  };
+  struct Partition {
+    Column key;
+    Vector<Instant> times;
+    std::optional<Column> sequence;
+    std::optional<Identity> identity;
+    std::vector<Column> inputs;
+  };
+
   ViewHistory(const View& view, size_t partitions);
 
   const View& view() const { return view_; }
@@ -20,6 +33,10 @@ class ViewHistory {
 
   // Thread-safe.
   void add(const SourceRows& rows, Dataset::Position position);
+
+  // Thread-safe once all have been added.
+  Partition load(size_t partition) const;
+  void release(size_t partition) { events_.release(partition); }
 
   // Reports two rows that have the one `id` given, and one key and time, but differ.
   [[noreturn]] void refuse_conflict(Column id, Word first_address, Word second_address) const;

@@ -14,14 +14,14 @@ constexpr size_t kFewestQueriesToSplit = 10'000;
 
 }  // namespace
 
-Join::Join(const JoinDefinition& definition, const ViewHistory& history, const Watermarks* watermarks)
-    : definition_(definition), history_(history), watermarks_(watermarks), result_forms_{Form::kWord} {
+Join::Join(const JoinDefinition& definition, ViewHistory& history, const Watermarks* watermarks)
+    : definition_(definition), history_(history), watermarks_(watermarks), result_slots_(1) {
   const View& view = history.view();
   for (const size_t feature : definition.features) {
     features_.push_back(&view.features[feature]);
-    result_forms_.push_back(ValueType::of(features_.back()->type).form());
+    result_slots_.push_back({.form = ValueType::of(features_.back()->type).form(), .is_nullable = true});
   }
-  queries_.emplace(std::vector{view.key_form(), Form::kWord, Form::kWord}, history.events().destination_count() + 1);
+  queries_.emplace(std::vector<Shuffle::Slot>{{view.key_form()}, {}, {}}, history.events().destination_count() + 1);
 }
 
 void Join::add_rows(Column keys, std::span<const Instant> times, size_t chunk, Dataset::Position position) {
@@ -35,35 +35,44 @@ void Join::add_rows(Column keys, std::span<const Instant> times, size_t chunk, D
   std::ranges::iota(addresses, static_cast<Word>(chunk << 32));
 
   const Vector<Row> partitions = partition_keys(keys, history_.events().destination_count());
-  keys.valid.clear();
+  
   const std::array<Column, 3> columns = {std::move(keys), Column::of(std::move(edges)),
                                          Column::of(std::move(addresses))};
   queries_->add(position, columns, partitions);
 }
 
-void Join::run(size_t chunks, Progress& progress) {
-  results_.emplace(result_forms_, chunks);
-  std::vector<std::pair<size_t, size_t>> partitions;  // Their rows and numbers.
-  size_t total = 0;
-  for (size_t partition = 0; partition < history_.events().destination_count(); ++partition) {
-    total += partitions.emplace_back(history_.events().rows(partition) + queries_->rows(partition), partition).first;
-  }
+void Join::run(size_t chunks, bool is_last_use, Progress& progress) {
+  results_.emplace(result_slots_, chunks);
+  std::vector<size_t> rows(history_.events().destination_count());
+  for (size_t partition = 0; partition < rows.size(); ++partition) rows[partition] = history_.events().rows(partition) + queries_->rows(partition);
+  const size_t total = std::reduce(rows.begin(), rows.end());
   progress.begin("computing features", total);
-  // The largest go first, so that no thread is left with one at the end.
-  std::ranges::sort(partitions, std::greater());
-  parallel_for(partitions.size(), [&](size_t i) {
-    const auto [rows, partition] = partitions[i];
-    sweep_partition(partition, rows > total / thread_count() / 2);
-    progress.done += rows;
+
+  // Large partitions go first, so that no thread is left with one at the end. The rest go in order, which frees memory.
+  std::vector<size_t> order(rows.size());
+  std::ranges::iota(order, 0);
+  std::ranges::stable_partition(order, [&](size_t partition) { return rows[partition] > 4 * total / rows.size(); });
+  parallel_for(order.size(), [&](size_t i) {
+    sweep_partition(order[i], is_last_use, rows[order[i]] > total / thread_count() / 2);
+    progress.done += rows[order[i]];
   });
   answer_null_keys();
   spilled_bytes_ = queries_->spilled_bytes() + results_->spilled_bytes();
   queries_.reset();
 }
 
-void Join::sweep_partition(size_t partition, bool use_all_threads) {
-  if (queries_->rows(partition) == 0 && !history_.view().source.id) return;
-  const Timeline timeline(history_, partition, queries_->open(partition));
+Timeline::Queries Join::take_queries(size_t partition) {
+  std::vector<Column> columns = queries_->load(partition);
+  queries_->release(partition);
+  return {.key = std::move(columns[0]), .edges = std::move(columns[1].words), .addresses = std::move(columns[2].words)};
+}
+
+void Join::sweep_partition(size_t partition, bool is_last_use, bool use_all_threads) {
+  const bool is_needed = queries_->rows(partition) > 0 || view().source.id;
+  ViewHistory::Partition events = is_needed ? history_.load(partition) : ViewHistory::Partition();
+  if (is_last_use) history_.release(partition);
+  if (!is_needed) return;
+  const Timeline timeline(history_, std::move(events), take_queries(partition));
   unknown_keys_ += timeline.queries_with_unknown_keys();
   duplicates_ += timeline.duplicates();
   if (timeline.query_count() == 0) return;
@@ -77,15 +86,12 @@ void Join::sweep_partition(size_t partition, bool use_all_threads) {
 
 void Join::answer_null_keys() {
   constexpr size_t kRowsAtOnce = 1 << 14;
-  Shuffle::Delivery queries = queries_->open(queries_->destination_count() - 1);
-  null_keys_ = queries.rows();
-  queries.next_column();
-  queries.next_column();
-  const Vector<Word> addresses = queries.next_column().words;
+  const Vector<Word> addresses = take_queries(queries_->destination_count() - 1).addresses;
+  null_keys_ = addresses.size();
   for (size_t first = 0; first < addresses.size(); first += kRowsAtOnce) {
     const size_t rows = std::min(kRowsAtOnce, addresses.size() - first);
     std::vector<Column> features;
-    for (const Form form : std::span(result_forms_).subspan(1)) features.push_back(Column::nulls(form, rows));
+    for (const Shuffle::Slot& slot : std::span(result_slots_).subspan(1)) features.push_back(Column::nulls(slot.form, rows));
     deliver(std::span(addresses).subspan(first, rows), std::move(features));
   }
 }
@@ -97,11 +103,10 @@ void Join::deliver(std::span<const Word> addresses, std::vector<Column> features
   results_->add(0, features, chunks);
 }
 
-void Join::collect(size_t chunk, std::vector<Array>& columns) const {
-  Shuffle::Delivery results = results_->open(chunk);
-  const Vector<Word> addresses = results.next_column().words;
-  const Vector<Row> places(addresses.begin(), addresses.end());  // Their low halves.
-  for (const Feature* feature : features_) columns.push_back(to_arrow(results.next_column(places), feature->type));
+void Join::collect(size_t chunk, std::vector<Array>& columns) {
+  std::vector<Column> results = results_->load_placed(chunk);
+  results_->release(chunk);
+  for (size_t i = 0; i < features_.size(); ++i) columns.push_back(to_arrow(std::move(results[i]), features_[i]->type));
 }
 
 }  // namespace tilesaw

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "offline/history.h"
+#include "offline/timeline.h"
 
 namespace tilesaw {
 
@@ -8,18 +8,18 @@ namespace tilesaw {
 // features come back to the spine's chunks.
 class Join {
  public:
-  Join(const JoinDefinition& definition, const ViewHistory& history, const Watermarks* watermarks);
+  Join(const JoinDefinition& definition, ViewHistory& history, const Watermarks* watermarks);
 
   const View& view() const { return history_.view(); }
 
   // Thread-safe. `chunk` numbers the spine's chunks from 0, in any order.
   void add_rows(Column keys, std::span<const Instant> times, size_t chunk, Dataset::Position position);
 
-  // Call once, after all rows have been added.
-  void run(size_t chunks, Progress& progress);
+  // Call once, after all rows have been added. The last join of a view frees its history as it goes.
+  void run(size_t chunks, bool is_last_use, Progress& progress);
 
-  // Appends the chunk's features. Thread-safe.
-  void collect(size_t chunk, std::vector<Array>& columns) const;
+  // Appends the chunk's features. Thread-safe; once for each chunk.
+  void collect(size_t chunk, std::vector<Array>& columns);
 
   Summary::Matches matches() const {
     return {.view = definition_.alias, .null_keys = null_keys_, .unknown_keys = unknown_keys_};
@@ -28,16 +28,17 @@ class Join {
   size_t spilled_bytes() const { return spilled_bytes_; }
 
  private:
-  void sweep_partition(size_t partition, bool use_all_threads);
+  Timeline::Queries take_queries(size_t partition);
+  void sweep_partition(size_t partition, bool is_last_use, bool use_all_threads);
   void answer_null_keys();
   // An address is a chunk's number in its high half, and a row of that chunk in its low half.
   void deliver(std::span<const Word> addresses, std::vector<Column> features);
 
   const JoinDefinition& definition_;
-  const ViewHistory& history_;
+  ViewHistory& history_;
   const Watermarks* watermarks_;
   std::vector<const Feature*> features_;
-  std::vector<Form> result_forms_;
+  std::vector<Shuffle::Slot> result_slots_;
   std::optional<Shuffle> queries_;  // The last destination is for null keys.
   std::optional<Shuffle> results_;
   size_t null_keys_ = 0;

@@ -6,7 +6,7 @@
 namespace tilesaw {
 namespace {
 
-constexpr size_t kPartitionRows = 40'000;
+constexpr size_t kPartitionRows = 48'000;
 constexpr size_t kPartitionBytes = size_t{8} << 20;
 constexpr size_t kFewestRowsToShare = 2000;
 constexpr size_t kMostPartitions = 1024;

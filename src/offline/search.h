@@ -7,6 +7,8 @@
 
 namespace tilesaw {
 
+
+
 inline constexpr size_t kSearchPadding = 16;
 
 // Event times by key and then ascending, followed by kSearchPadding more values of any kind.
@@ -15,7 +17,13 @@ struct SortedTimes {
   const Row* starts;  // Of each key's times, and the end of the last.
 };
 
-// For queries sorted by key and edge, finds the first of the key's times that is not before the bound.
-void search(SortedTimes events, Bound bound, std::span<const Row> keys, const Instant* edges, Row* positions);
+// Queries by key and then by leading edge.
+struct SortedQueries {
+  std::span<const Row> keys;
+  const Instant* edges;
+};
+
+// For each query, finds the first of its key's times that is not before the bound.
+void search(SortedTimes events, SortedQueries queries, Bound bound, Row* positions);
 
 }  // namespace tilesaw

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <deque>
+#include <atomic>
+
 #include <mutex>
 #include <span>
 
@@ -9,66 +10,53 @@
 
 namespace tilesaw {
 
-// Sends rows to numbered destinations, through memory or disk. Adding and opening are each thread-safe.
+// Sends rows to numbered destinations, through memory or disk. Adding and loading are each thread-safe.
 class Shuffle {
  public:
-  // The rows of one destination, read a column at a time.
-  class Delivery {
-   public:
-    size_t rows() const { return rows_; }
-    // Row `i` goes to `places[i]`, if they are given.
-    Column next_column(std::span<const Row> places = {});
-
-   private:
-    friend class Shuffle;
-
-    struct Cursor {
-      const char* next;
-      size_t first_row;
-      size_t rows;
-      const std::vector<bool>* has_nulls;
-    };
-
-    std::span<const Form> forms_;
-    size_t column_ = 0;
-    size_t rows_ = 0;
-    std::vector<Cursor> cursors_;
-    std::shared_ptr<const void> owner_;
+  struct Slot {
+    Form form = Form::kWord;
+    bool is_nullable = false;  // If not, the column's flags are ignored.
   };
 
-  Shuffle(std::vector<Form> forms, size_t destinations) : forms_(std::move(forms)), slices_(destinations) {}
+  Shuffle(std::vector<Slot> slots, size_t destinations);
 
   size_t destination_count() const { return slices_.size(); }
   size_t rows(size_t destination) const;
   size_t spilled_bytes() const { return shelf_.spilled_bytes(); }
 
-  // A destination receives rows by ascending `order`. Rows whose destination is `destination_count()` are dropped.
+  // Rows whose destination is `destination_count()` are dropped.
   void add(uint64_t order, std::span<const Column> columns, std::span<const Row> destinations);
 
-  // The delivery and its columns must not outlive the shuffle.
-  Delivery open(size_t destination) const;
+  // A destination's rows, by ascending `order`.
+  std::vector<Column> load(size_t destination) const;
+  // The same, each at the position that the low half of its first column gives. That column is left out.
+  std::vector<Column> load_placed(size_t destination) const;
+
+  // For a destination that will not be loaded again. Memory is freed once its neighbours have been released too.
+  void release(size_t destination);
 
  private:
-  // Some rows, stored by destination. Within a destination's slice the columns follow each other: words, or lengths
-  // and then bytes, and last the flags of a column with nulls.
-  struct Piece {
+  // Some of one destination's rows, back to back, and after them their bytes. A row has 8 bytes for each column, then a
+  // bit for each nullable one. Moving whole rows touches far fewer cache lines than moving each column would.
+  struct Slice {
     std::pair<uint64_t, size_t> order;
     Shelf::Parcel parcel;
-    std::vector<bool> has_nulls;
-  };
-  struct Slice {
-    const Piece* piece;
     size_t offset;
     size_t bytes;
     size_t rows;
   };
+  struct Opened;
 
   void add_piece(uint64_t order, std::span<const Column> columns, std::span<const Row> destinations, size_t first_row);
+  Opened open(size_t destination, size_t first_column) const;
+  void read_rows(std::span<const char* const> rows, size_t first_row, std::span<Column> columns) const;
 
-  std::vector<Form> forms_;
+  std::vector<Slot> slots_;
+  std::vector<size_t> nullable_;
+  size_t row_bytes_ = 0;
+  std::vector<std::atomic<bool>> has_nulls_;
   Shelf shelf_;
   std::mutex mutex_;
-  std::deque<Piece> pieces_;
   std::vector<std::vector<Slice>> slices_;  // For each destination.
 };
 

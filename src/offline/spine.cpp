@@ -54,6 +54,7 @@ namespace {
 Dataset open_spine(const SpineOptions& options, const Service& service, TextOptions text) {
   if (options.table) return Dataset(open_table(options.table, "the spine"));
   const Location location = Location::parse(options.path);
+  text.others_as_text = options.keep_text;
   // JSON says for itself which values are text.
   const bool is_json = location.has_known_format() && location.format() == FileFormat::kJsonLines;
   for (size_t i = 0; i < service.input_count; ++i) {
@@ -61,6 +62,7 @@ Dataset open_spine(const SpineOptions& options, const Service& service, TextOpti
     text.expected.push_back(input.name);
     if (i >= service.definition.request.size()) text.identifiers.push_back(input.name);
     if (is_text(input.type) && !is_json) text.text.push_back(input.name);
+    if (i < service.definition.request.size() && arrow::is_numeric(input.type->id())) text.numbers.push_back(input.name);
   }
   return Dataset::open(location, text);
 }
@@ -85,6 +87,7 @@ Spine::Spine(Plan& plan, const Service& service, const SpineOptions& options, co
     const bool is_request = i < service.definition.request.size();
     inputs_.push_back(find(service.scope[i].name,
                            is_request ? "a `request` input" : "a key (a service's `keys` can map it to another)"));
+    data_.require(inputs_.back());
   }
   const Type& time_type = data_.schema()[time_].type;
   const auto* timestamp = dynamic_cast<const arrow::TimestampType*>(time_type.get());

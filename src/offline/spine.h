@@ -12,6 +12,8 @@ struct SpineOptions {
   // What is left empty is as in the service's sources, which must then agree.
   std::string timestamp;
   TimeSettings time;
+
+  bool keep_text = false;  // Leaves the other columns of a text file as they are spelt.
 };
 
 // The rows that features are wanted for, opened and checked against a service.

@@ -10,12 +10,15 @@
 namespace tilesaw {
 namespace {
 
+// As for one key whose rows came in order.
+bool is_identity(std::span<const Row> order, size_t rows) { return order.size() == rows && std::ranges::is_sorted(order); }
+
 // Groups rows by key, and sorts each group by time. `times` becomes sorted too. Keys from `key_count` on are dropped.
 Grouping sort_rows(std::span<const Row> keys, size_t key_count, Vector<Instant>& times) {
   Grouping grouping = group_rows(keys, key_count + 1);
   grouping.starts.pop_back();
   grouping.rows.resize(grouping.starts.back());
-  times = take(times, grouping.rows);
+  if (!is_identity(grouping.rows, times.size())) times = take(times, grouping.rows);
   // Each block of rows takes the keys that begin in it.
   parallel_blocks(times.size(), [&](size_t begin, size_t end) {
     for (auto start = std::ranges::lower_bound(grouping.starts, begin); *start < end; ++start) {
@@ -39,30 +42,27 @@ struct ByValue {
 
 }  // namespace
 
-Timeline::Timeline(const ViewHistory& history, size_t partition, Shuffle::Delivery queries) {
-  const View& view = history.view();
-  const bool has_ids = view.source.id.has_value();
-  Shuffle::Delivery delivery = history.events().open(partition);
+Timeline::Timeline(const ViewHistory& history, ViewHistory::Partition events, Queries queries)
+    : times_(std::move(events.times)), edges_(std::move(queries.edges)) {
+  const size_t loaded = times_.size();
   {
     // Events of keys that no query has are dropped, unless they must be checked for conflicts.
-    const JointNumbering keys = number_jointly(queries.next_column(), delivery.next_column(), has_ids);
-    edges_ = queries.next_column().words;
+    const JointNumbering keys = number_jointly(queries.key, std::exchange(events.key, {}), events.identity.has_value());
     const Vector<Row> order = sort_rows(keys.first, keys.count, edges_).rows;
     query_keys_ = take(keys.first, order);
-    addresses_ = take(queries.next_column().words, order);
-    times_ = delivery.next_column().words;
+    addresses_ = take(queries.addresses, order);
     events_ = sort_rows(keys.second, keys.count, times_);
   }
+  if (events.identity) drop_duplicates(history, std::move(*events.identity));
+  const auto is_positional = [](const Feature& feature) { return feature.operation.info().is_positional(); };
+  if (std::ranges::any_of(history.view().features, is_positional)) order_ties(events.sequence);
 
-  const auto sequence = view.source.sequence ? std::optional(delivery.next_column()) : std::nullopt;
-  if (has_ids) drop_duplicates(history, delivery);
-  if (std::ranges::any_of(view.features,
-                          [](const Feature& feature) { return feature.operation.info().is_positional(); })) {
-    order_ties(sequence);
-  }
-  for (size_t i = 0; i < view.inputs.size(); ++i)
-    inputs_.push_back(std::make_shared<Column>(take(delivery.next_column(), events_.rows)));
   times_.resize(times_.size() + kSearchPadding, 0);
+  const Vector<Row> order = std::move(events_.rows);
+  const bool in_order = is_identity(order, loaded);
+  for (Column& input : events.inputs) {
+    inputs_.push_back(std::make_shared<Column>(in_order ? std::move(input) : take(std::exchange(input, {}), order)));
+  }
 }
 
 // Calls `visit(first, rows)` for each run of several events with one key and time.
@@ -77,11 +77,8 @@ void Timeline::for_each_tie(Visit visit) {
   }
 }
 
-void Timeline::drop_duplicates(const ViewHistory& history, Shuffle::Delivery& delivery) {
-  const Column ids = delivery.next_column();
-  const Vector<Word> contents = delivery.next_column().words;
-  Vector<Word> passed = delivery.next_column().words;
-  const Vector<Word> addresses = delivery.next_column().words;
+void Timeline::drop_duplicates(const ViewHistory& history, ViewHistory::Identity identity) {
+  auto& [ids, contents, passed, addresses] = identity;
   const ByValue by_id{ids};
   for_each_tie([&](Row /*first*/, std::span<Row> rows) {
     std::ranges::sort(rows);
@@ -129,14 +126,13 @@ Vector<Row> Timeline::positions(std::optional<Bound> bound) const {
   if (!bound) return take(events_.starts, query_keys_);
   Vector<Row> positions(query_count());
   parallel_blocks(query_count(), [&](size_t begin, size_t end) {
-    search({.times = times_.data(), .starts = events_.starts.data()}, *bound,
-           std::span(query_keys_).subspan(begin, end - begin), edges_.data() + begin, positions.data() + begin);
+    search({.times = times_.data(), .starts = events_.starts.data()}, {.keys = std::span(query_keys_).subspan(begin, end - begin), .edges = edges_.data() + begin}, *bound, positions.data() + begin);
   });
   return positions;
 }
 
 Events Timeline::events(const Feature& feature) const {
-  return {.size = events_.rows.size(),
+  return {.size = events_.starts.back(),
           .value = feature.input ? inputs_[*feature.input] : nullptr,
           .bucket = feature.bucket ? inputs_[*feature.bucket] : nullptr,
           .moment = feature.operation.info().is_positional() ? moments_ : nullptr};

@@ -9,8 +9,14 @@ namespace tilesaw {
 // One partition's events and spine rows, each sorted by key and then by time.
 class Timeline {
  public:
-  // The queries' columns are the key, the leading edge and an address. Throws DataError for conflicting duplicates.
-  Timeline(const ViewHistory& history, size_t partition, Shuffle::Delivery queries);
+  struct Queries {
+    Column key;
+    Vector<Instant> edges;
+    Vector<Word> addresses;
+  };
+
+  // Throws DataError for conflicting duplicates.
+  Timeline(const ViewHistory& history, ViewHistory::Partition events, Queries queries);
 
   size_t query_count() const { return edges_.size(); }
   std::span<const Word> addresses() const { return addresses_; }
@@ -25,10 +31,10 @@ class Timeline {
  private:
   template <class Visit>
   void for_each_tie(Visit visit);
-  void drop_duplicates(const ViewHistory& history, Shuffle::Delivery& delivery);
+  void drop_duplicates(const ViewHistory& history, ViewHistory::Identity identity);
   void order_ties(const std::optional<Column>& sequence);
 
-  Grouping events_;  // Its rows are those of the delivery.
+  Grouping events_;  // Its rows are those of the partition.
   Vector<Instant> times_;
   std::vector<Events::Shared> inputs_;
   Events::Shared moments_;

@@ -31,7 +31,7 @@ size_t check_rows(Plan& plan, size_t index, Progress& progress) {
   });
   const size_t rows = progress.done;
   const JoinDefinition no_features;
-  for (const ViewHistory& history : histories) Join(no_features, history, nullptr).run(0, progress);
+  for (ViewHistory& history : histories) Join(no_features, history, nullptr).run(0, true, progress);
   return rows;
 }
 

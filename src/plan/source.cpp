@@ -1,6 +1,7 @@
 #include "plan/source.h"
 
 #include <arrow/table.h>
+#include <arrow/type_traits.h>
 
 #include "base/names.h"
 #include "base/status.h"
@@ -28,9 +29,10 @@ TextOptions text_options(const Definitions& definitions, size_t index, const Sch
       expect(feature.bucket, true);
     }
   }
-  // A decimal or a time in a given format must not pass through another type first.
   for (const Field& field : declared) {
-    if (is_text(field.type) || field.type->id() == arrow::Type::DECIMAL128) options.text.push_back(field.name);
+    if (is_text(field.type)) options.text.push_back(field.name);
+    if (arrow::is_decimal(field.type->id())) options.decimals.push_back(field.name);
+    if (arrow::is_decimal(field.type->id()) || arrow::is_numeric(field.type->id())) options.numbers.push_back(field.name);
   }
   if (!source.time.format.empty()) options.text.push_back(source.timestamp.text);
   return options;
@@ -73,6 +75,12 @@ Source Source::open(const Definitions& definitions, size_t index, bool infer_fro
   source.time = find(definition.timestamp.text, definition.timestamp.mark);
   if (definition.id) source.id = find(definition.id.text, definition.id.mark);
   if (definition.sequence) source.sequence = find(definition.sequence.text, definition.sequence.mark);
+  source.data.require(source.time);
+  for (const ViewDefinition& view : definitions.views) {
+    for (const Marked& key : view.keys) {
+      if (const auto column = find_field(source.data.schema(), key.text); column && view.source == index) source.data.require(*column);
+    }
+  }
   for (size_t i = 0; i < declared.size(); ++i) {
     const size_t column = find(declared[i].name, definition.columns[i].value.mark);
     // The time reader knows units, formats and zones, which a cast does not.

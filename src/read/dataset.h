@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 
 #include "read/text_reader.h"
@@ -24,6 +25,9 @@ class Dataset {
   // From now on the column is read as this type.
   void declare(size_t column, Type type);
 
+  // From now on a file that lacks the column is an error, where it would have given nulls.
+  void require(size_t column) { required_.insert(column); }
+
   // Calls `consume` from several threads, with batches of 1 to `batch_rows` rows. They have an array for each of these
   // columns, and null for the schema's others.
   void scan(const std::vector<size_t>& columns, size_t batch_rows,
@@ -35,6 +39,7 @@ class Dataset {
 
   std::unique_ptr<Reader> reader_;
   Schema schema_;  // The reader's columns, then those of the folders.
+  std::set<size_t> required_;
   std::vector<File> files_;
   std::vector<Array> partitions_;  // For each column of the folders, a value for each file.
 };

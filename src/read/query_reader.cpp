@@ -1,6 +1,6 @@
 #include "read/query_reader.h"
 
-#include <absl/strings/ascii.h>
+
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
 
@@ -31,12 +31,13 @@ class QueryReader final : public Reader {
     for (const size_t column : columns) list += fmt::format("{}#{}", list.empty() ? "" : ", ", column + 1);
     const auto connection = std::make_shared<Connection>(database_);
     const auto result = connection->stream(select(list), name_);
-    return [this, connection, result, batch_rows, first = int64_t{1}] mutable -> Piece {
+    return [this, connection, result, batch_rows, first = int64_t{1}, ended = false] mutable -> Piece {
       arrow::RecordBatchVector parts;
       const Origin origin{.name = name_, .first = first};
-      while (std::cmp_less(first - origin.first, batch_rows)) {
-        auto part = check(result->Next(), name_);
-        if (!part) break;
+      while (!ended && std::cmp_less(first - origin.first, batch_rows)) {
+        auto part = Connection::next(*result, name_);
+        ended = !part;  // DuckDB takes another call after the end for an error.
+        if (ended) break;
         first += part->num_rows();
         parts.push_back(std::move(part));
       }

@@ -51,7 +51,12 @@ class TextReader final : public Reader {
     // A field of JSON may first appear on the last line.
     infer(options_.infer_from_all || files_[0].location.format() == FileFormat::kJsonLines);
     if (sampled_ && std::ranges::any_of(typings_, &Typing::is_unsettled)) infer(true);
-    for (const Typing& typing : typings_) schema_.push_back(typing.field);
+    for (Typing& typing : typings_) {
+      const Field& field = typing.field;
+      if (typing.is_unsettled && !field.doubt.empty() && find_name(options_.numbers, field.name)) throw DataError("{}", field.doubt);
+      if (find_name(options_.decimals, field.name)) typing.keep_digits();
+      schema_.push_back(field);
+    }
   }
 
   Pieces read(std::vector<size_t> columns, size_t /*batch_rows*/) const override {
@@ -116,7 +121,8 @@ class TextReader final : public Reader {
     typings_.clear();
     for (const Evidence& column : columns) {
       const bool plain_points = !shown && !column.comma_matters && !blocks.suggests_decimal_comma;
-      const bool is_text = find_name(options_.text, column.name) && !column.has_lists && !column.has_objects;
+      const bool wants_text = find_name(options_.text, column.name) || (options_.others_as_text && !find_name(options_.expected, column.name));
+      const bool is_text = wants_text && !column.has_lists && !column.has_objects;
       typings_.push_back(is_text ? Typing::as_text(column.name)
                                  : Typing::choose(column, plain_points ? '.' : shown, is_identifier(column.name)));
     }
@@ -128,8 +134,8 @@ class TextReader final : public Reader {
     std::vector<const Cells*> cells(schema_.size());
     for (const Cells& candidate : text.columns) {
       const auto column = find_field(schema_, candidate.name);
-      if (!column || candidate.cells.empty()) continue;
-      if (const Cells* other = std::exchange(cells[*column], &candidate)) {
+      if (!column || (candidate.cells.empty() && cells[*column])) continue;
+      if (const Cells* other = std::exchange(cells[*column], &candidate); other && !other->cells.empty()) {
         throw DataError("{}: a column is spelt both {} and {}", text.origin.name, quote(other->name),
                         quote(candidate.name));
       }
@@ -137,6 +143,10 @@ class TextReader final : public Reader {
     Batch batch{.rows = text.rows, .origin = text.origin};
     for (const size_t column : columns) {
       const Typing& typing = typings_[column];
+      if (!cells[column] && files_[0].location.format() == FileFormat::kCsv) {
+        batch.columns.emplace_back();
+        continue;
+      }
       try {
         batch.columns.push_back(
             text.origin.blame(typing.field.name, [&] { return typing.convert(cells[column], text.rows); }));

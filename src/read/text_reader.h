@@ -11,6 +11,9 @@ struct TextOptions {
   std::vector<std::string> expected;     // Columns that mark the header.
   std::vector<std::string> identifiers;  // Keys and ids, whose spelling matters.
   std::vector<std::string> text;         // Columns to leave as text.
+  std::vector<std::string> numbers;  // Columns that must be numbers, so that doubt about a separator is an error.
+  std::vector<std::string> decimals;  // Those of them to leave as text, in plain notation.
+  bool others_as_text = false;  // All that are not expected.
   std::optional<char> decimal_separator;
   // Otherwise a CSV file's types come from its start, and reading it throws SampleMisled if the rest disagrees.
   bool infer_from_all = false;

@@ -15,14 +15,17 @@
 namespace tilesaw {
 namespace {
 
-// Calls an ADBC function, and throws the first line of its error. The rest quotes SQL that the user did not write.
+// The rest of DuckDB's messages quotes SQL that the user did not write.
+std::string first_line(const std::string& message) { return message.substr(0, message.find('\n')); }
+
+// Calls an ADBC function, and throws its error.
 template <class Function, class... Args>
 void call(Function function, Args... args) {
   AdbcError error{};
   if (function(args..., &error) == ADBC_STATUS_OK) return;
   const std::string message = error.message ? error.message : "DuckDB failed";
   if (error.release) error.release(&error);
-  throw DataError("{}", message.substr(0, message.find('\n')));
+  throw DataError("{}", first_line(message));
 }
 
 class Statement {
@@ -92,12 +95,17 @@ std::shared_ptr<arrow::RecordBatchReader> Connection::stream(const std::string& 
   return check(arrow::ImportRecordBatchReader(&result), subject);
 }
 
+std::shared_ptr<arrow::RecordBatch> Connection::next(arrow::RecordBatchReader& result, std::string_view subject) {
+  auto batch = result.Next();
+  if (!batch.ok()) batch = arrow::Status::Invalid(first_line(batch.status().message()));
+  return check(std::move(batch), subject);
+}
+
 std::shared_ptr<arrow::RecordBatch> Connection::query(const std::string& sql) {
   const auto result = stream(sql);
-  const auto parts = result->ToRecordBatches();
-  if (!parts.ok()) throw DataError("{}", parts.status().message().substr(0, parts.status().message().find('\n')));
-  return check(parts->empty() ? arrow::RecordBatch::MakeEmpty(result->schema())
-                              : arrow::ConcatenateRecordBatches(*parts));
+  arrow::RecordBatchVector parts;
+  while (auto part = next(*result)) parts.push_back(std::move(part));
+  return check(parts.empty() ? arrow::RecordBatch::MakeEmpty(result->schema()) : arrow::ConcatenateRecordBatches(parts));
 }
 
 void Connection::load(const std::string& table, const std::shared_ptr<arrow::RecordBatch>& rows) {

@@ -44,6 +44,8 @@ class Connection {
   std::shared_ptr<arrow::RecordBatch> query(const std::string& sql);
   // The connection outlives the result. An error begins with `subject`.
   std::shared_ptr<arrow::RecordBatchReader> stream(const std::string& sql, std::string_view subject = {});
+  // The result's next batch, or null at its end.
+  static std::shared_ptr<arrow::RecordBatch> next(arrow::RecordBatchReader& result, std::string_view subject = {});
   // Replaces a temporary table.
   void load(const std::string& table, const std::shared_ptr<arrow::RecordBatch>& rows);
 

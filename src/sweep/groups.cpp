@@ -3,6 +3,8 @@
 
 #include "aggregate/groups.h"
 
+#include <variant>
+
 #include "base/error.h"
 #include "base/sort.h"
 #include "sweep/id_set.h"
@@ -12,6 +14,8 @@
 namespace tilesaw {
 namespace {
 
+constexpr size_t kTypicalEntryBytes = 24;
+
 class GroupedSweep final : public Sweep {
  public:
   GroupedSweep(const Operation& operation, Events events)
@@ -19,6 +23,10 @@ class GroupedSweep final : public Sweep {
             in_order(number_values(*std::exchange(operation.bucketed ? events.bucket : events.position, nullptr)))) {
     const Grouping grouping = group_rows(groups_.ids, groups_.distinct.size());
     places_ = invert(grouping.rows);
+    groups_.distinct.visit([&](auto groups) {
+      auto& labels = labels_.emplace<Vector<decltype(GroupedResult::label(groups[0]))>>();
+      for (const auto group : groups) labels.push_back(GroupedResult::label(group));
+    });
     inner_ = sweep_clean_events(operation.inner(), events.take(grouping.rows));
   }
 
@@ -27,12 +35,13 @@ class GroupedSweep final : public Sweep {
     const Column results = run_inner(operation.inner(), shares);
     ColumnBuilder out(Form::kEncoded, ranges.size());
     GroupedResult grouped(operation, out);
-    groups_.distinct.visit([&](auto groups) {
+    out.buffer().reserve(shares.groups.size() * kTypicalEntryBytes);
+    std::visit([&](const auto& labels) {
       for (size_t share = 0; const size_t end : shares.window_ends) {
-        for (; share < end; ++share) grouped.add(groups[shares.groups[share]], results, share);
+        for (; share < end; ++share) grouped.add(labels[shares.groups[share]], results, share);
         grouped.end_row();
       }
-    });
+    }, labels_);
     return out.finish();
   }
 
@@ -53,16 +62,23 @@ class GroupedSweep final : public Sweep {
       counts.add(groups_.ids[event]);
       ends[groups_.ids[event]] = places_[event] + 1;
     };
+    size_t count = 0;
+    const auto resize = [&](size_t size) {
+      if (size >= IdSet::kNone) throw DataError("one key's results have over 4 billion entries");
+      for (Vector<Row>* rows : {&shares.groups, &shares.begin, &shares.end}) rows->resize(size);
+    };
     const auto emit = [&](size_t window) {
+      const size_t most = count + std::min<size_t>(ends.size(), ranges.end[window] - ranges.begin[window]);
+      if (most > shares.groups.size()) resize(std::max(2 * most, 4 * ranges.size()));
       counts.present().for_each([&](Row group) {
-        shares.groups.push_back(group);
-        shares.begin.push_back(ends[group] - counts[group]);
-        shares.end.push_back(ends[group]);
+        shares.groups[count] = group;
+        shares.begin[count] = ends[group] - counts[group];
+        shares.end[count++] = ends[group];
       });
-      shares.window_ends[window] = shares.groups.size();
-      if (shares.groups.size() >= IdSet::kNone) throw DataError("one key's results have over 4 billion entries");
+      shares.window_ends[window] = count;
     };
     slide(ranges, add, [&](Row event) { counts.remove(groups_.ids[event]); }, emit);
+    resize(count);
     return shares;
   }
 
@@ -74,6 +90,7 @@ class GroupedSweep final : public Sweep {
   }
 
   Numbering groups_;
+  std::variant<Vector<Word>, Vector<std::string>> labels_;
   Vector<Row> places_;  // Of each event among the regrouped ones.
   std::unique_ptr<Sweep> inner_;
 };

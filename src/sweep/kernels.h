@@ -14,6 +14,9 @@ std::unique_ptr<Sweep> sweep_frequencies(const Operation& operation, const Event
 std::unique_ptr<Sweep> sweep_hyperloglog(const Operation& operation, const Events& events);
 std::unique_ptr<Sweep> sweep_quantiles(const Operation& operation, const Events& events);
 
+// Sets a flag for each range that has events. Returns the most that any has.
+Row mark_filled(Ranges ranges, Flag* flags);
+
 // Moves a window through the ranges: each event is added and removed at most once, and `emit(i)` is called for each
 // range when the window holds just its events.
 template <class Add, class Remove, class Emit>

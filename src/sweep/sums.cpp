@@ -3,7 +3,7 @@
 #include "aggregate/sums.h"
 
 #include "aggregate/wide.h"
-#include "base/parallel.h"
+
 #include "base/vectorize.h"
 #include "sweep/kernels.h"
 
@@ -18,7 +18,12 @@ struct FixedPoint {
   Kind kind;
   int exponent = 0;
 
-  UInt128 magnitude(const Term& term) const { return term.magnitude << std::max(0, term.exponent - exponent); }
+  int bits = 0;  // No value has more.
+
+  UInt128 magnitude(const Term& term) const {
+    if (kind != Kind::kFloat) return term.magnitude;
+    return UInt128{static_cast<uint64_t>(term.magnitude)} * (uint64_t{1} << ((term.exponent - exponent) & 63));
+  }
 };
 
 // The least and greatest magnitude that are not zero.
@@ -38,14 +43,16 @@ std::optional<FixedPoint> fit_fixed_point(const Column& values, Kind kind) {
   if (kind == Kind::kFloat) {
     const auto [least, greatest] = magnitude_range(values.words);
     const int exponent = Term::of_float(least).exponent;
-    if (greatest == kInfinityWord || 53 + Term::of_float(greatest).exponent - exponent > spare_bits)
-      return std::nullopt;
-    return FixedPoint{.kind = kind, .exponent = exponent};
+    const int shift = Term::of_float(greatest).exponent - exponent;
+    if (greatest == kInfinityWord || shift > std::min(63, spare_bits - 53)) return std::nullopt;
+    return FixedPoint{.kind = kind, .exponent = exponent, .bits = 53 + shift};
   }
-  const auto fits = [&](Bytes wide) { return bit_width(Term::of(wide, kind).magnitude) <= spare_bits; };
-  return std::ranges::all_of(values.bytes, fits) ? std::optional(FixedPoint{.kind = kind}) : std::nullopt;
+  int bits = 64;
+  for (const Bytes wide : values.bytes) bits = std::max(bits, bit_width(Term::of(wide, kind).magnitude));
+  return bits <= spare_bits ? std::optional(FixedPoint{.kind = kind, .bits = bits}) : std::nullopt;
 }
 
+// Writes the running totals after each value.
 template <class Value>
 TILESAW_VECTORIZED void accumulate(std::span<const Value> values, FixedPoint fixed, Int128* totals) {
   Int128 total = 0;
@@ -56,36 +63,57 @@ TILESAW_VECTORIZED void accumulate(std::span<const Value> values, FixedPoint fix
   }
 }
 
-TILESAW_VECTORIZED Column finish_totals(const Operation& shared, const Int128* totals, int exponent, Ranges ranges) {
-  const Operation operation = shared;  // A private copy lets the compiler hoist the tests of its fields.
-  ColumnBuilder out(Form::kWord, ranges.size());
-  for (size_t i = 0; i < ranges.size(); ++i) {
-    const Row begin = ranges.begin[i];
-    const Row end = ranges.end[i];
-    if (begin == end) {
-      out.add_null();
-    } else {
-      out.add(finish_total(operation, Term::of(totals[end] - totals[begin], exponent), end - begin));
+// Rounds totals to doubles, divided by their counts for an average. Writes kNanWord where it cannot tell.
+TILESAW_VECTORIZED void round_quickly(const Int128* totals, int exponent, bool divide, Ranges ranges, Word* results) {
+  constexpr size_t kAtOnce = 256;
+  const double unit = std::ldexp(1.0, exponent);
+  std::array<double, kAtOnce> high;
+  std::array<double, kAtOnce> low;
+  for (size_t first = 0; first < ranges.size(); first += kAtOnce) {
+    const size_t count = std::min(kAtOnce, ranges.size() - first);
+    const Row* const begin = &ranges.begin[first];
+    const Row* const end = &ranges.end[first];
+    for (size_t i = 0; i < count; ++i) {
+      const Int128 total = totals[end[i]] - totals[begin[i]];
+      high[i] = static_cast<double>(static_cast<int64_t>(total >> 53));
+      low[i] = static_cast<double>(static_cast<int64_t>(total) & ((int64_t{1} << 53) - 1));
+    }
+    for (size_t i = 0; i < count; ++i) {
+      const auto values = static_cast<double>(std::max(1, static_cast<int32_t>(end[i] - begin[i])));
+      const double rounded = divide ? try_round_quotient(high[i] * 0x1p53, low[i], values) : high[i] * 0x1p53 + low[i];
+      results[first + i] = double_to_word(rounded * unit);
     }
   }
-  return out.finish();
 }
 
 // A window's sum is the difference of two running totals.
 class TotalsSweep final : public Sweep {
  public:
-  TotalsSweep(const Column& column, FixedPoint fixed) : exponent_(fixed.exponent), totals_(column.size() + 1) {
+  TotalsSweep(const Column& column, FixedPoint fixed) : fixed_(fixed), totals_(column.size() + 1) {
     totals_[0] = 0;
     column.visit([&](auto values) { accumulate(values, fixed, totals_.data() + 1); });
   }
 
   Column run(const Operation& operation, Ranges ranges) const override {
-    return finish_totals(operation, totals_.data(), exponent_, ranges);
+    Column column{.words = Vector<Word>(ranges.size()), .valid = Vector<Flag>(ranges.size())};
+    const Row longest = mark_filled(ranges, column.valid.data());
+    const bool is_average = operation.function == Function::kAverage;
+    // Scaling must not reach the subnormals, which would round a second time.
+    const bool is_quick = (is_average || fixed_.kind == Kind::kFloat) && operation.input.scale == 0 && fixed_.exponent > -900 &&
+                          std::bit_width(longest) < std::min(32, kTwoDoubleBits - fixed_.bits);
+    if (is_quick) round_quickly(totals_.data(), fixed_.exponent, is_average, ranges, column.words.data());
+    if (is_quick && !is_average) return column;
+    for (size_t i = 0; i < ranges.size(); ++i) {
+      if (is_quick && column.words[i] != kNanWord) continue;
+      const Term total = Term::of(totals_[ranges.end[i]] - totals_[ranges.begin[i]], fixed_.exponent);
+      column.words[i] = finish_total(operation, total, std::max(1U, ranges.end[i] - ranges.begin[i]));
+    }
+    return column;
   }
   bool slides() const override { return false; }
 
  private:
-  int exponent_;
+  FixedPoint fixed_;
   Vector<Int128> totals_;
 };
 

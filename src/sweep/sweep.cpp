@@ -77,6 +77,15 @@ std::unique_ptr<Sweep> sweep_elements(const Operation& operation, Events lists) 
 
 }  // namespace
 
+TILESAW_VECTORIZED Row mark_filled(Ranges ranges, Flag* flags) {
+  Row longest = 0;
+  for (size_t i = 0; i < ranges.size(); ++i) {
+    flags[i] = ranges.end[i] != ranges.begin[i];
+    longest = std::max(longest, ranges.end[i] - ranges.begin[i]);
+  }
+  return longest;
+}
+
 Events Events::take(std::span<const Row> rows) const {
   const auto from = [&](const Shared& column) { return column ? share(tilesaw::take(*column, rows)) : nullptr; };
   return {.size = rows.size(),

@@ -108,8 +108,10 @@ class CsvSyntax final : public TextSyntax {
     const auto parser = parse(text, origin, misfits);
     const Vector<Flag> filled = filled_records(*parser);
     TextBlock block{.rows = static_cast<size_t>(std::ranges::count(filled, 1)), .origin = origin, .owner = parser};
-    if (!misfits.empty() || block.rows != count_lines(text))
+    if (!misfits.empty() || block.rows != count_lines(text)) {
+      refuse_stray_quotes(text, origin);
       block.origin.lines = trace_lines(*parser, filled, misfits, origin);
+    }
 
     for (size_t column = 0; column < header_.names.size(); ++column) {
       if (wanted(header_.names[column])) block.columns.push_back(read_cells(*parser, column, filled));
@@ -145,6 +147,21 @@ class CsvSyntax final : public TextSyntax {
                       quote(text.substr(size)));
     }
     return parser;
+  }
+
+  // Arrow lets text follow a closing quote, so two stray quotes would swallow the rows between them.
+  void refuse_stray_quotes(std::string_view text, const Origin& origin) const {
+    const std::string ends = {header_.separator, '\r', '\n'};
+    for (size_t open = text.find('"'); open != std::string_view::npos; open = text.find('"', open + 1)) {
+      if (open > 0 && !ends.contains(text[open - 1])) continue;
+      size_t close = text.find('"', open + 1);
+      while (text[close + 1] == '"') close = text.find('"', close + 2);
+      const std::string_view cell = text.substr(open, close + 1 - open);
+      if (count_lines(cell) > 0 && !ends.contains(text[text.find_first_not_of(' ', close + 1)])) {
+        throw DataError("{}: a quote is never closed, or closed in the middle of a later cell: {}", origin.locate(count_lines(text.substr(0, open))), quote(cell));
+      }
+      open = close;
+    }
   }
 
   // Spreadsheets leave rows of bare separators.

@@ -19,6 +19,9 @@ class Gatherer {
       : evidence_(evidence), origin_(origin), is_identifier_(is_identifier) {}
 
   void add(const Cell& cell) {
+    evidence_.has_lists |= cell.shape == Cell::Shape::kList;
+    evidence_.has_objects |= cell.shape == Cell::Shape::kObject;
+    if (cell.shape > Cell::Shape::kString) return note(evidence_.nested, cell);
     if (is_missing_marker(cell.text)) {
       evidence_.has_markers = true;
       return;
@@ -74,11 +77,7 @@ bool round_trips(std::string_view text, Word number) {
 Evidence Evidence::gather(const Cells& column, const Origin* origin, bool is_identifier) {
   Evidence evidence{.name = column.name, .too_many_fields = column.too_many_fields};
   Gatherer gatherer(evidence, origin, is_identifier);
-  for (const Cell& cell : column.cells) {
-    evidence.has_lists |= cell.shape == Cell::Shape::kList;
-    evidence.has_objects |= cell.shape == Cell::Shape::kObject;
-    if (cell.shape <= Cell::Shape::kString) gatherer.add(cell);
-  }
+  for (const Cell& cell : column.cells) gatherer.add(cell);
   for (const Cells& element : column.elements) evidence.elements.push_back(gather(element, nullptr, false));
   for (const Cells& field : column.fields) evidence.fields.push_back(gather(field, nullptr, false));
   return evidence;
@@ -97,6 +96,7 @@ void Evidence::merge(Evidence later) {
   comma_matters |= later.comma_matters;
   if (not_a_number.empty()) not_a_number = std::move(later.not_a_number);
   if (separator_matters.empty()) separator_matters = std::move(later.separator_matters);
+  if (nested.empty()) nested = std::move(later.nested);
   merge_fields(elements, std::move(later.elements));
   too_many_fields |= fields.size() > kMostColumns;
   if (!too_many_fields) merge_fields(fields, std::move(later.fields));

@@ -34,6 +34,7 @@ struct Evidence {
   // Each is the place and text of the first such cell, or empty.
   std::string not_a_number;
   std::string separator_matters;
+  std::string nested;
 
   std::vector<Evidence> elements;
   std::vector<Evidence> fields;

@@ -115,6 +115,12 @@ std::optional<Word> read_as(Reading reading, std::string_view text) {
   }
 }
 
+std::string plain_notation(std::string_view text, char point) {
+  std::string plain = without_grouping(text, point).value_or(std::string(text));
+  std::ranges::replace(plain, point, '.');
+  return plain;
+}
+
 bool is_missing_marker(std::string_view text) {
   constexpr auto kMarkers =
       std::to_array<std::string_view>({"na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"});

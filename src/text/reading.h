@@ -28,6 +28,9 @@ Type type_of(Reading reading);
 // Nothing if the reading does not suit the text, or would lose digits of it.
 std::optional<Word> read_as(Reading reading, std::string_view text);
 
+// A number that `point` reads, as 1234.5 and with all of its digits.
+std::string plain_notation(std::string_view text, char point);
+
 // NA, null, NaN and the like: a missing value in any column that is not text.
 bool is_missing_marker(std::string_view text);
 

@@ -11,6 +11,8 @@
 namespace tilesaw {
 namespace {
 
+constexpr std::string_view kUnlikeShapes = "lists and objects must be alike on every line, with at most 1,000 fields in all";
+
 std::optional<Reading> first_reading(const Evidence& evidence) {
   // JSON strings alone are never numbers or booleans.
   for (int i = evidence.has_bare_values ? 0 : static_cast<int>(Reading::kDateDayFirst); i < kReadingCount; ++i) {
@@ -60,7 +62,7 @@ Array convert_scalars(const Typing& typing, const Cells& cells, size_t slots) {
   const bool must_round_trip = typing.is_identifier && type->id() == arrow::Type::DOUBLE;
   for (const Cell& cell : cells.cells) {
     if (cell.shape > Cell::Shape::kString) {
-      throw RowError(cell.slot, "lists and objects must be alike on every line, with at most 1,000 fields in all");
+      throw RowError(cell.slot, "{}", kUnlikeShapes);
     }
     if (!typing.reading) {
       column.bytes[cell.slot] = cell.text;
@@ -73,6 +75,16 @@ Array convert_scalars(const Typing& typing, const Cells& cells, size_t slots) {
     }
   }
   return to_arrow(std::move(column), type);
+}
+
+Array respell_numbers(Reading reading, const Cells& cells, size_t slots) {
+  ColumnBuilder out(Form::kText, slots);
+  auto cell = cells.cells.begin();
+  for (size_t slot = 0; slot < slots; ++slot) {
+    const bool is_present = cell != cells.cells.end() && cell->slot == slot;
+    is_present ? out.add(plain_notation(cell++->text, reading == Reading::kPointNumber ? '.' : ',')) : out.add_null();
+  }
+  return to_arrow(out.finish(), arrow::utf8());
 }
 
 // The bitmap of the slots that hold a list or object.
@@ -114,7 +126,11 @@ Typing Typing::as_text(std::string name) { return {.field = {.name = std::move(n
 
 Typing Typing::choose(const Evidence& evidence, std::optional<char> decimal_separator, bool is_identifier) {
   const int shapes = (evidence.values > 0) + evidence.has_lists + evidence.has_objects;
-  if (shapes > 1 || evidence.too_many_fields) return as_text(evidence.name);  // Fails only if it is read.
+  if (shapes > 1 || evidence.too_many_fields) {  // This fails only if the column is used.
+    Typing typing = as_text(evidence.name);
+    if (!evidence.nested.empty()) typing.field.doubt = fmt::format("{}: {}", evidence.nested, kUnlikeShapes);
+    return typing;
+  }
   if (!evidence.has_lists && !evidence.has_objects) {
     Typing typing = choose_scalar(evidence, decimal_separator);
     typing.is_identifier = is_identifier;
@@ -130,6 +146,10 @@ Typing Typing::choose(const Evidence& evidence, std::optional<char> decimal_sepa
   return typing;
 }
 
+void Typing::keep_digits() {
+  if (reading == Reading::kPointNumber || reading == Reading::kCommaNumber) field.type = arrow::utf8();
+}
+
 Array Typing::convert(const Cells* cells, size_t slots) const {
   if (!cells || cells->cells.empty()) return check(arrow::MakeArrayOfNull(field.type, static_cast<int64_t>(slots)));
   switch (field.type->id()) {
@@ -140,7 +160,7 @@ Array Typing::convert(const Cells* cells, size_t slots) const {
     case arrow::Type::STRUCT:
       return convert_objects(*this, *cells, slots);
     default:
-      return convert_scalars(*this, *cells, slots);
+      return reading && is_text(field.type) ? respell_numbers(*reading, *cells, slots) : convert_scalars(*this, *cells, slots);
   }
 }
 

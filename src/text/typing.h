@@ -13,6 +13,9 @@ struct Typing {
   static Typing choose(const Evidence& evidence, std::optional<char> decimal_separator, bool is_identifier);
   static Typing as_text(std::string name);
 
+  // Makes a column of numbers text in plain notation, so that a decimal can take every digit.
+  void keep_digits();
+
   // `cells` may be null if the block lacks the column. Throws RowError for a cell that does not suit.
   Array convert(const Cells* cells, size_t slots) const;
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <compare>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -22,6 +24,26 @@ inline constexpr Duration kLongestDuration = 365'000 * kDay;
 constexpr int64_t floor_div(int64_t value, int64_t divisor) { return value / divisor - (value % divisor < 0); }
 
 constexpr Instant floor_to(Instant time, Duration grid) { return floor_div(time, grid) * grid; }
+
+// floor_to without a division, for times within 2^60 of the epoch.
+class Grid {
+ public:
+  explicit Grid(Duration step = 1)
+      : step_(step), reciprocal_(~uint64_t{0} / step_), origin_(floor_to(-(Instant{1} << 60), step)) {}
+
+  Instant floor(Instant time) const {
+    const auto distance = static_cast<uint64_t>(time - origin_);
+    // The quotient is right, or short by one.
+    const uint64_t rest = distance - static_cast<uint64_t>(__uint128_t{distance} * reciprocal_ >> 64) * step_;
+    return time - static_cast<Duration>(std::min(rest, rest - step_));
+  }
+  auto operator<=>(const Grid&) const = default;
+
+ private:
+  uint64_t step_;
+  uint64_t reciprocal_;
+  Instant origin_;
+};
 
 // Reads `90s`, `7d` or `1h30m`. The units are us, ms, s, m, h, d and w.
 std::optional<Duration> parse_duration(std::string_view text);

@@ -4,9 +4,9 @@ namespace tilesaw {
 
 Bounds Window::bounds() const {
   const Duration shift = closed == Closed::kRight ? 1 : 0;  // (a, b] is [a + 1, b + 1).
-  const Duration grid = kind == WindowKind::kSliding ? 1 : hop;
+  const Grid grid(kind == WindowKind::kSliding ? 1 : hop);
   const bool exact_end = kind == WindowKind::kSawtooth && offset == 0;
-  Bounds bounds{.end = {.behind = offset, .grid = exact_end ? 1 : grid, .shift = shift}};
+  Bounds bounds{.end = {.behind = offset, .grid = exact_end ? Grid() : grid, .shift = shift}};
   // A hopping window's length is a multiple of its hop, so it makes no difference that this floors last.
   if (length) bounds.start = {.behind = offset + *length, .grid = grid, .shift = shift};
   return bounds;

@@ -14,10 +14,10 @@ enum class Closed : uint8_t { kLeft, kRight };
 // One end of a window, as a function of the leading edge. It never decreases as the edge advances.
 struct Bound {
   Duration behind = 0;
-  Duration grid = 1;
+  Grid grid;
   Duration shift = 0;
 
-  Instant at(Instant edge) const { return (grid == 1 ? edge - behind : floor_to(edge - behind, grid)) + shift; }
+  Instant at(Instant edge) const { return grid.floor(edge - behind) + shift; }
   auto operator<=>(const Bound&) const = default;
 };
 

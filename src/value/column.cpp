@@ -16,7 +16,7 @@ bool Column::has_nulls() const { return !valid.empty() && std::memchr(valid.data
 
 template <class T>
 Vector<T> take(const Vector<T>& values, std::span<const Row> rows) {
-  Vector<T> taken(rows.size());
+  Vector<T> taken = with_headroom<T>(rows.size());
   const T* const from = values.data();
   T* const to = taken.data();
   const size_t reach = memory::random_access_bytes(from) / sizeof(T);

@@ -51,6 +51,14 @@ auto& values_of(AnyColumn& column) {
   }
 }
 
+// An uninitialized vector that can grow by a little padding without moving.
+template <class T>
+Vector<T> with_headroom(size_t size) {
+  Vector<T> values(size + 16);
+  values.resize(size);
+  return values;
+}
+
 template <class T>
 Vector<T> take(const Vector<T>& values, std::span<const Row> rows);
 Column take(const Column& column, std::span<const Row> rows);

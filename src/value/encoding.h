@@ -65,15 +65,14 @@ void append_key(ByteBuffer& out, const Key& key, Form form) {
   append_item(out, key, form);
 }
 
-// Appends the text of an item, whose first byte has been read, to `out`. Returns where the item ends.
-inline const char* read_text(const char* from, ByteBuffer& out) {
+// Copies the text of an item, whose first byte has been read, and moves both pointers past it.
+inline void read_text(const char*& from, char*& to) {
   for (;; from += 2) {
-    const Bytes run(from);
-    out.append(run);
-    from += run.size();
-    if (from[1] == 0) return from + 2;
-    out.append('\0');
+    while (*from != 0) *to++ = *from++;
+    if (from[1] == 0) break;
+    *to++ = 0;
   }
+  from += 2;
 }
 
 }  // namespace encoding

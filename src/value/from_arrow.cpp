@@ -146,6 +146,19 @@ Column read_column(const Array& array) {
   return column;
 }
 
+Array with_plain_children(const Array& array) {
+  const auto id = array->type_id();
+  if (id != arrow::Type::STRUCT && id != arrow::Type::LIST && id != arrow::Type::LARGE_LIST) return array;
+  const auto data = array->data()->Copy();
+  arrow::FieldVector fields = array->type()->fields();
+  for (size_t i = 0; i < fields.size(); ++i) {
+    data->child_data[i] = to_plain(arrow::MakeArray(data->child_data[i]))->data();
+    fields[i] = fields[i]->WithType(data->child_data[i]->type);
+  }
+  data->type = id == arrow::Type::STRUCT ? arrow::struct_(fields) : id == arrow::Type::LIST ? arrow::list(fields[0]) : arrow::large_list(fields[0]);
+  return arrow::MakeArray(data);
+}
+
 TILESAW_VECTORIZED void nullify_nans(Column& column) {
   if (std::ranges::count(column.words, kNanWord) == 0) return;
   column.valid.resize(column.size(), 1);
@@ -168,7 +181,7 @@ Array to_plain(const Array& array) {
     return check(arrow::compute::Cast(plain, values->type()));
   }
   const Type type = plain_type(array->type());
-  return type->Equals(array->type()) ? array : check(arrow::compute::Cast(*array, type));
+  return type->Equals(array->type()) ? array : check(arrow::compute::Cast(*with_plain_children(array), type));
 }
 
 Column from_arrow(const Array& array) {

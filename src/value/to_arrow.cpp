@@ -18,6 +18,9 @@ namespace {
 using Buffer = std::shared_ptr<arrow::Buffer>;
 using ArrayData = std::shared_ptr<arrow::ArrayData>;
 
+// Neighbouring rows' bytes may lie far apart.
+constexpr size_t kLookAhead = 16;
+
 Buffer pack_bits(std::span<const Flag> flags) {
   Vector<uint8_t> bits((flags.size() + 7) / 8, 0);
   const size_t whole = flags.size() / 8;
@@ -71,101 +74,130 @@ ArrayData make_data(const Type& type, size_t length, std::span<const Flag> valid
   return data;
 }
 
+[[noreturn]] void refuse_size(const Type& type) {
+  throw DataError("one batch of rows holds over 2 GB of values of type {}", type_name(type));
+}
+
 // Collects values of one type, from their encoding, into an array.
 class Decoder {
  public:
-  explicit Decoder(const Type& type) : type_(ValueType::of(type)), is_struct_(type->id() == arrow::Type::STRUCT) {
-    type_.arrow = type;  // A map's entries are not a plain struct: their keys cannot be null.
-    for (const auto& field : type->fields()) children_.emplace_back(field->type());
+  // The encodings of all the values take `encoded_bytes`, and about `share` of those are of this type.
+  Decoder(const Type& type, size_t encoded_bytes, size_t share) : type_(type), layout_(layout_of(type)) {
+    for (const auto& field : type->fields()) children_.emplace_back(field->type(), encoded_bytes, share / type->num_fields());
+    if (layout_ == Layout::kText) text_room_ = encoded_bytes;
+    if (layout_ == Layout::kWord) words_.reserve(share / (1 + sizeof(Word)));
   }
 
-  size_t size() const { return valid_.size(); }
+  size_t size() const { return size_; }
 
   void add_null() {
-    valid_.push_back(0);
-    if (type_.form() == Form::kWord) {
-      words_.push_back(0);
-    } else if (type_.kind == Kind::kWideDecimal) {
-      store_unaligned(bytes_.extend(sizeof(Int128)), Int128{0});
-    } else if (is_struct_) {
-      for (Decoder& field : children_) field.add_null();
-    } else {
-      offsets_.push_back(offsets_.back());
+    nulls_.push_back(size_++);
+    switch (layout_) {
+      case Layout::kWord:
+        return words_.push_back(0);
+      case Layout::kWide:
+        return store_unaligned(bytes_.extend(sizeof(Int128)), Int128{0});
+      case Layout::kStruct:
+        for (Decoder& field : children_) field.add_null();
+        return;
+      default:
+        return offsets_.push_back(offsets_.back());
     }
   }
 
   void add_text(Bytes text) {
-    valid_.push_back(1);
+    ++size_;
     bytes_.append(text);
     end_at(bytes_.size());
   }
 
-  // These two return where the value ends.
-  const char* read_item(const char* from) {
-    if (*from == encoding::kNull) {
-      add_null();
-      return from + 1;
-    }
-    if (type_.form() != Form::kWord) return read_value(from + 1);
-    valid_.push_back(1);
-    words_.push_back(encoding::read_word(from + 1));
-    return from + 1 + sizeof(Word);
-  }
-
+  // These return where the value or the items end.
   const char* read_value(const char* from) {
-    valid_.push_back(1);
-    if (type_.kind == Kind::kText) {
-      from = encoding::read_text(from, bytes_);
-      end_at(bytes_.size());
-    } else if (type_.kind == Kind::kWideDecimal) {
+    ++size_;
+    if (layout_ == Layout::kWide) {
       store_unaligned(bytes_.extend(sizeof(Int128)), encoding::read_wide(from));
-      from += sizeof(Int128);
-    } else if (is_struct_) {
-      for (Decoder& field : children_) from = field.read_item(from);
-    } else {
-      from = children_[0].read_items(from);
-      end_at(children_[0].size());
+      return from + sizeof(Int128);
     }
+    if (layout_ == Layout::kStruct) return read_fields(from);
+    from = children_[0].read_items(from);
+    end_at(children_[0].size());
     return from;
   }
 
   const char* read_items(const char* from) {
-    while (*from != encoding::kEnd) from = read_item(from);
+    while (*from != encoding::kEnd) {
+      const bool is_entry = layout_ == Layout::kStruct && *from == encoding::kValue;  // Spares maps a call for each.
+      size_ += is_entry;
+      from = is_entry ? read_fields(from + 1) : read_item(from);
+    }
     return from + 1;
   }
 
   ArrayData finish() {
     arrow::BufferVector buffers;
-    if (type_.form() == Form::kWord) {
-      buffers = {word_buffer(std::move(words_), *type_.arrow)};
-    } else if (type_.kind == Kind::kText) {
-      buffers = {adopt(std::move(offsets_)), adopt(std::move(bytes_))};
-    } else if (type_.kind == Kind::kWideDecimal) {
-      buffers = {adopt(std::move(bytes_))};
-    } else if (!is_struct_) {
-      buffers = {adopt(std::move(offsets_))};
-    }
+    if (layout_ == Layout::kWord) buffers.push_back(word_buffer(std::move(words_), *type_));
+    if (layout_ == Layout::kText || layout_ == Layout::kList) buffers.push_back(adopt(std::move(offsets_)));
+    if (layout_ == Layout::kText || layout_ == Layout::kWide) buffers.push_back(adopt(std::move(bytes_)));
     std::vector<ArrayData> children;
     for (Decoder& child : children_) children.push_back(child.finish());
-    return make_data(type_.arrow, size(), valid_, std::move(buffers), std::move(children));
+    Vector<Flag> valid(nulls_.empty() ? 0 : size_, 1);
+    for (const size_t row : nulls_) valid[row] = 0;
+    return make_data(type_, size_, valid, std::move(buffers), std::move(children));
   }
 
  private:
-  void end_at(size_t offset) {
-    if (offset > std::numeric_limits<int32_t>::max()) {
-      throw DataError("one batch of rows holds over 2 GB of values of type {}", type_name(type_.arrow));
+  enum class Layout : uint8_t { kWord, kText, kWide, kStruct, kList };
+
+  static Layout layout_of(const Type& type) {
+    const ValueType value = ValueType::of(type);
+    if (value.form() != Form::kEncoded) return value.form() == Form::kWord ? Layout::kWord : Layout::kText;
+    return value.kind == Kind::kWideDecimal ? Layout::kWide : type->id() == arrow::Type::STRUCT ? Layout::kStruct : Layout::kList;
+  }
+
+  [[gnu::always_inline]] const char* read_fields(const char* from) {
+    for (Decoder& field : children_) from = field.read_item(from);
+    return from;
+  }
+
+  [[gnu::always_inline]] const char* read_item(const char* from) {
+    if (*from++ == encoding::kNull) {
+      add_null();
+    } else if (layout_ == Layout::kWord) {
+      ++size_;
+      words_.push_back(encoding::read_word(std::exchange(from, from + sizeof(Word))));
+    } else if (layout_ == Layout::kText) {
+      ++size_;
+      char* to = bytes_.extend(text_room_ - bytes_.size());
+      encoding::read_text(from, to);
+      bytes_.trim(to);
+      end_at(bytes_.size());
+    } else {
+      return read_value(from);
     }
+    return from;
+  }
+
+  void end_at(size_t offset) {
+    if (offset > std::numeric_limits<int32_t>::max()) [[unlikely]] refuse_size(type_);
     offsets_.push_back(static_cast<int32_t>(offset));
   }
 
-  ValueType type_;
-  bool is_struct_;
+  Type type_;
+  Layout layout_;
   std::vector<Decoder> children_;
-  Vector<Flag> valid_;
+  size_t size_ = 0;
+  size_t text_room_ = 0;  // No text is longer than its encoding.
+  Vector<size_t> nulls_;
   Vector<Word> words_;
   Vector<int32_t> offsets_ = {0};
   ByteBuffer bytes_;
 };
+
+size_t total_bytes(const Column& column) {
+  size_t total = 0;
+  for (const Bytes bytes : column.bytes) total += bytes.size();
+  return total;
+}
 
 }  // namespace
 
@@ -174,8 +206,10 @@ Array to_arrow(Column column, const Type& type) {
   if (column.form == Form::kWord) {
     return arrow::MakeArray(make_data(type, rows, column.valid, {word_buffer(std::move(column.words), *type)}));
   }
-  Decoder decoder(type);
-  for (size_t row = 0; row < rows; ++row) {
+  const size_t bytes = total_bytes(column);
+  Decoder decoder(type, bytes, bytes);
+    for (size_t row = 0; row < rows; ++row) {
+    if (row + kLookAhead < rows) __builtin_prefetch(column.bytes[row + kLookAhead].data());
     if (!column.is_valid(row)) {
       decoder.add_null();
     } else if (column.form == Form::kText) {
@@ -188,7 +222,8 @@ Array to_arrow(Column column, const Type& type) {
 }
 
 Elements list_elements(const Column& lists, const Type& element_type) {
-  Decoder decoder(element_type);
+  const size_t bytes = total_bytes(lists);
+  Decoder decoder(element_type, bytes, bytes);
   Vector<Row> starts = {0};
   for (size_t row = 0; row < lists.size(); ++row) {
     if (lists.is_valid(row)) decoder.read_items(lists.bytes[row].data());

@@ -64,13 +64,17 @@ TILESAW_VECTORIZED void append_fixed_values(const arrow::Array& array, ByteBuffe
   const T* const values = array.data()->GetValues<T>(1);
   const int64_t rows = array.length();
   if (array.null_count() == 0) return out.append({reinterpret_cast<const char*>(values), rows * sizeof(T)});
-  const uint8_t* const valid = array.null_bitmap_data();
-  const int64_t offset = array.offset();
   char* next = out.extend((rows - array.null_count() + 1) * sizeof(T));
-  for (int64_t row = 0; row < rows; ++row) {
+  const auto append = [&](int64_t row, bool is_valid) {
     store_unaligned(next, values[row]);
-    next += sizeof(T) * arrow::bit_util::GetBit(valid, offset + row);
+    next += sizeof(T) * is_valid;
+  };
+  int64_t row = 0;
+  for (; array.offset() % 8 == 0 && row + 8 <= rows; row += 8) {
+    const uint8_t flags = array.null_bitmap_data()[(array.offset() + row) / 8];
+    for (int bit = 0; bit < 8; ++bit) append(row + bit, flags >> bit & 1);
   }
+  for (; row < rows; ++row) append(row, array.IsValid(row));
   out.trim(next);
 }
 
@@ -80,7 +84,7 @@ void append_strings(const arrow::StringArray& strings, ByteBuffer& out) {
     if (strings.IsNull(row)) continue;
     const std::string_view text = strings.GetView(row);
     store_unaligned(next, static_cast<uint32_t>(text.size()));
-    next = std::ranges::copy(text, next + sizeof(uint32_t)).out;
+    next = copy_bytes(text, next + sizeof(uint32_t));
   }
   out.trim(next);
 }
