@@ -57,3 +57,9 @@ endforeach()
 file(GENERATE OUTPUT ${TILESAW_OUTPUT_DIR}/bin/python
   CONTENT "#!/bin/sh\nPYTHONPATH='${TILESAW_OUTPUT_DIR}/python'\${PYTHONPATH:+:\$PYTHONPATH} exec '${Python_EXECUTABLE}' \"$@\"\n"
   FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+
+find_package(GTest REQUIRED)
+file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*.cpp)
+add_executable(unit_tests EXCLUDE_FROM_ALL ${test_sources})
+target_compile_options(unit_tests PRIVATE -O1)
+target_link_libraries(unit_tests PRIVATE tilesaw_engine absl::strings GTest::gtest_main)

@@ -32,6 +32,7 @@ dependencies:
   - polars=1.44
   - pyarrow=25.0
   # Tests, linters and peers
+  - clang=22.1  # For the headers that clang-tidy needs.
   - clang-tools=22.1
   - gtest=1.18
   - minio-server=2025.01.20

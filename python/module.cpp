@@ -150,8 +150,8 @@ void bind_definitions(nb::module_& module) {
 NB_MODULE(_native, module) {
   using namespace tilesaw;
   const nb::exception<Error> error(module, "Error");
-  nb::exception<DefinitionError>(module, "DefinitionError", error);
-  nb::exception<DataError>(module, "DataError", error);
+  const nb::exception<DefinitionError> definition_error(module, "DefinitionError", error);
+  const nb::exception<DataError> data_error(module, "DataError", error);
   module.attr("VERSION") = TILESAW_VERSION;
   module.def("rewrite_definitions", &rewrite_definitions);
   module.def("finish_with_s3", &finish_with_s3);

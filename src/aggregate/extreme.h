@@ -12,7 +12,7 @@ namespace tilesaw {
 template <class Value, class Order>
 class ExtremeTile {
  public:
-  static const Value& pick(const Value& a, const Value& b) { return Order()(b, a) ? b : a; }
+  static Value pick(const Value& a, const Value& b) { return Order()(b, a) ? b : a; }
 
   explicit ExtremeTile(const Operation& /*operation*/) {}
 

@@ -1,5 +1,7 @@
 #include "aggregate/operation.h"
 
+#include <cmath>
+
 #include <arrow/type.h>
 
 #include "base/error.h"
@@ -114,7 +116,7 @@ Operation Operation::inner() const {
 int Operation::fraction_bits() const {
   // Rounding to b digits errs by at most 2^-(b + 1).
   int bits = 0;
-  for (double error = 0.5; error > relative_error; error /= 2) ++bits;
+  while (std::ldexp(0.5, -bits) > relative_error) ++bits;
   return bits;
 }
 

@@ -21,23 +21,39 @@
 namespace tilesaw::memory {
 namespace {
 
-// Shares of the limit. The rest is for the libraries, the allocator's slack and mapped pages.
-constexpr double kLongLivedShare = 0.3;
-constexpr double kHeapShare = 0.42;
-constexpr double kResidentShare = 0.6;
-constexpr double kLibraryShare = 0.3;
-constexpr double kRandomAccessShare = 0.06;
+// For the libraries, and for the pages that are mapped between two looks of the watchdog.
+constexpr size_t kHeadroom = size_t{140} << 20;
+// Shares of the rest of the limit.
+constexpr double kLongLivedShare = 0.4;
+constexpr double kHeapShare = 0.55;
+constexpr double kResidentShare = 0.7;
+constexpr double kSlackShare = 0.1;
+constexpr double kLibraryShare = 0.4;
+constexpr double kRandomAccessShare = 0.1;
 
 constexpr size_t kSmallestMapping = size_t{256} << 10;
 // No job works in less, so a lower limit only makes long-lived data spill sooner.
-constexpr size_t kSmallestWorkspace = size_t{192} << 20;
-constexpr auto kWatchInterval = std::chrono::milliseconds(1);
+constexpr size_t kSmallestWorkspace = size_t{140} << 20;
+
+struct Resident {
+  double total = 0;
+  double anonymous = 0;
+
+  static Resident now() {
+    double pages = 0;
+    double resident = 0;
+    double file_backed = 0;
+    std::ifstream("/proc/self/statm") >> pages >> resident >> file_backed;
+    return {.total = resident * getpagesize(), .anonymous = (resident - file_backed) * getpagesize()};
+  }
+};
 
 struct Ledger {
   std::atomic<size_t> limit = 0;  // Zero while there is none.
   std::atomic<int64_t> heap_at_start = 0;
-  std::atomic<int64_t> resident_at_start = 0;
-  std::mutex mutex;  // Guards the rest.
+  std::atomic<double> slack = 0;  // What the process holds beyond what it has allocated.
+  std::mutex mutex;               // Guards the rest.
+  Resident resident_at_start;
   std::filesystem::path spill_folder;
   std::map<const void*, size_t> mappings;
 };
@@ -47,7 +63,9 @@ Ledger& ledger() {
   return instance;
 }
 
-double workspace() { return static_cast<double>(std::max(ledger().limit.load(), kSmallestWorkspace)); }
+double workspace() {
+  return static_cast<double>(std::max(ledger().limit.load(), kHeadroom + kSmallestWorkspace) - kHeadroom);
+}
 
 double heap_growth() {
   return static_cast<double>(arrow::default_memory_pool()->bytes_allocated() - ledger().heap_at_start);
@@ -61,14 +79,17 @@ void* map_file(size_t bytes) {
   if (!failure && data == MAP_FAILED) failure = errno;
   close(file);
   if (failure) throw DataError("cannot spill to disk: {}", std::strerror(failure));
+
   const std::scoped_lock lock(ledger().mutex);
   ledger().mappings.emplace(data, bytes);
   return data;
 }
 
 void shed_pages() {
-  arrow::default_memory_pool()->ReleaseUnused();
   const std::scoped_lock lock(ledger().mutex);
+  const Resident resident = Resident::now();
+  ledger().slack = std::max(0.0, resident.anonymous - ledger().resident_at_start.anonymous - heap_growth());
+  if (resident.total - ledger().resident_at_start.total < kResidentShare * workspace()) return;
   // The mappings are shared, so their contents live on in the files.
   for (const auto& [data, bytes] : ledger().mappings) madvise(const_cast<void*>(data), bytes, MADV_DONTNEED);
 }
@@ -77,9 +98,11 @@ void watch(const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any wake;
-  while (!wake.wait_for(lock, stop, kWatchInterval, [&] { return stop.stop_requested(); })) {
-    const auto growth = static_cast<double>(arrow::internal::GetCurrentRSS() - ledger().resident_at_start);
-    if (growth > kResidentShare * workspace()) shed_pages();
+  // A large limit takes longer to overshoot.
+  const auto interval = std::chrono::milliseconds(std::clamp<size_t>(ledger().limit >> 29, 1, 20));
+  while (!wake.wait_for(lock, stop, interval, [&] { return stop.stop_requested(); })) {
+    shed_pages();
+    if (ledger().slack > kSlackShare * workspace()) arrow::default_memory_pool()->ReleaseUnused();
   }
 }
 
@@ -89,7 +112,8 @@ Limit::Limit(size_t bytes, std::filesystem::path spill_folder) : bytes_(bytes) {
   const std::scoped_lock lock(ledger().mutex);
   if (ledger().limit.fetch_add(bytes) == 0) {
     ledger().heap_at_start = arrow::default_memory_pool()->bytes_allocated();
-    ledger().resident_at_start = arrow::internal::GetCurrentRSS();
+    ledger().resident_at_start = Resident::now();
+    ledger().slack = 0;
   }
   ledger().spill_folder = std::move(spill_folder);
   watchdog_ = std::jthread(watch);
@@ -105,7 +129,10 @@ size_t installed() {
   return bytes;
 }
 
-bool has_room() { return ledger().limit == 0 || heap_growth() < kLongLivedShare * static_cast<double>(ledger().limit); }
+bool has_room() {
+  return ledger().limit == 0 ||
+         heap_growth() < kLongLivedShare * std::min(workspace(), static_cast<double>(ledger().limit));
+}
 
 size_t random_access_bytes(const void* data) {
   const std::scoped_lock lock(ledger().mutex);
@@ -130,7 +157,7 @@ int open_spill_file() {
 
 void* allocate(size_t bytes) {
   if (bytes >= kSmallestMapping && ledger().limit != 0 &&
-      heap_growth() + static_cast<double>(bytes) > kHeapShare * workspace()) {
+      heap_growth() + ledger().slack + static_cast<double>(bytes) > kHeapShare * workspace()) {
     return map_file(bytes);
   }
   uint8_t* data = nullptr;

@@ -1,4 +1,4 @@
-// A backfill reads each source into partitions by key, sends the spine's rows to the same partitions, sweeps each
+// A backfill reads the spine and then each source into partitions by key, sweeps each
 // partition, and puts the results back in the spine's order.
 
 #include "offline/backfill.h"
@@ -61,24 +61,30 @@ class Backfill {
   // Nor may the output become an input of a later run.
   void refuse_to_replace_input(const Location& output) const {
     const Definitions& definitions = plan_.definitions();
-    bool is_input = std::ranges::any_of(spine_.data().files(), [&](const File& file) { return covers(file.location, output); });
+    bool is_input =
+        std::ranges::any_of(spine_.data().files(), [&](const File& file) { return covers(file.location, output); });
     for (const SourceDefinition& source : definitions.sources) {
       is_input |= source.path && covers(Location::parse(source.path.text, definitions.base), output);
       const std::string name = std::filesystem::path(output.path).filename();
       is_input |= source.query.text.contains("'" + name + "'") || source.query.text.contains("/" + name + "'");
     }
-    if (is_input) throw DefinitionError("{} is an input, or matches a source's `path`; choose another name for the output", output.name());
+    if (is_input)
+      throw DefinitionError("{} is an input, or matches a source's `path`; choose another name for the output",
+                            output.name());
   }
 
   Summary run(Writer& writer, bool with_spine) {
-    read_sources();
+    prepare_joins();
     read_spine(with_spine);
+    read_sources();
     for (size_t i = 0; i < joins_.size(); ++i) {
-      const bool is_last_use = !std::ranges::contains(std::span(joins()).subspan(i + 1), joins()[i].view, &JoinDefinition::view);
+      const bool is_last_use =
+          !std::ranges::contains(std::span(joins()).subspan(i + 1), joins()[i].view, &JoinDefinition::view);
       joins_[i].run(chunks_.size(), is_last_use, progress_);
     }
     summarize();
     histories_.clear();
+    watermarks_.clear();
     write(writer, with_spine);
     return summary_;
   }
@@ -104,8 +110,7 @@ class Backfill {
     return std::clamp(batch_bytes / row_bytes, kSmallestBatch, kLargestBatch);
   }
 
-  void read_sources() {
-    std::map<size_t, std::vector<ViewHistory*>> by_source;
+  void prepare_joins() {
     for (const JoinDefinition& join : joins()) {
       const View& view = plan_.view(join.view);
       const size_t source = view.definition.source;
@@ -114,11 +119,17 @@ class Backfill {
         const size_t partitions =
             choose_partition_count(view.source.data.estimated_rows() + spine_rows,
                                    view.source.data.estimated_bytes() + spine_rows * result_bytes_per_row(join.view));
-        by_source[source].push_back(&histories_.try_emplace(join.view, view, partitions).first->second);
+        const size_t uses = std::ranges::count(joins(), join.view, &JoinDefinition::view);
+        histories_.try_emplace(join.view, view, partitions, uses * spine_rows);
       }
       const bool follows_events = view.definition.edge.kind == LeadingEdge::Kind::kLatestEventTime;
       joins_.emplace_back(join, histories_.at(join.view), follows_events ? &watermarks_[source] : nullptr);
     }
+  }
+
+  void read_sources() {
+    std::map<size_t, std::vector<ViewHistory*>> by_source;
+    for (auto& [index, history] : histories_) by_source[history.view().definition.source].push_back(&history);
     for (const auto& [index, views] : by_source) {
       const Source& source = plan_.source(index);
       Watermarks* const watermarks = watermarks_.contains(index) ? &watermarks_[index] : nullptr;
@@ -145,7 +156,6 @@ class Backfill {
                          progress_.done += batch.rows;
                        });
     summary_.rows = progress_.done;
-    watermarks_.clear();
   }
 
   void summarize() {

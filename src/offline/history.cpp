@@ -18,14 +18,16 @@ std::vector<Shuffle::Slot> event_slots(const View& view) {
   if (source.sequence) slots.push_back(slot_for(source.data.schema()[*source.sequence]));
   if (source.id) slots.insert(slots.end(), {slot_for(source.data.schema()[*source.id]), {}, {}, {}});
   for (const View::Input& input : view.inputs) {
-    slots.push_back(input.is_bucket ? Shuffle::Slot{Form::kText, true} : slot_for(view.program.outputs()[input.output]));
+    slots.push_back(input.is_bucket ? Shuffle::Slot{Form::kText, true}
+                                    : slot_for(view.program.outputs()[input.output]));
   }
   return slots;
 }
 
 }  // namespace
 
-ViewHistory::ViewHistory(const View& view, size_t partitions) : view_(view), events_(event_slots(view), partitions) {}
+ViewHistory::ViewHistory(const View& view, size_t partitions, size_t wanted_keys)
+    : view_(view), events_(event_slots(view), partitions), wanted_(wanted_keys) {}
 
 void ViewHistory::add(const SourceRows& rows, Dataset::Position position) {
   ViewEvents events(view_, rows);
@@ -33,8 +35,8 @@ void ViewHistory::add(const SourceRows& rows, Dataset::Position position) {
   for (size_t row = 0; row < events.key.valid.size(); ++row) {
     if (!events.key.valid[row] && (!events.identity || events.identity->passed.words[row])) ++null_keys_;
   }
-  const Vector<Row> partitions = partition_keys(events.key, events_.destination_count());
-  
+  const Vector<uint64_t> hashes = hash_keys(events.key);
+  Vector<Row> partitions = partition_keys(events.key, hashes, events_.destination_count());
 
   std::vector<Column> columns;
   const auto append = [&](auto&&... more) { (columns.push_back(std::move(more)), ...); };
@@ -43,6 +45,11 @@ void ViewHistory::add(const SourceRows& rows, Dataset::Position position) {
   if (auto& identity = events.identity)
     append(identity->id, identity->contents, identity->passed, addresses(rows.batch));
   std::ranges::move(events.inputs, std::back_inserter(columns));
+  // Conflicting duplicates are an error whichever keys are wanted.
+  if (const auto kept = rows.id ? std::nullopt : wanted_.sift(hashes)) {
+    for (Column& column : columns) column = take(column, *kept);
+    partitions = take(partitions, *kept);
+  }
   events_.add(position, columns, partitions);
 }
 
@@ -51,7 +58,9 @@ ViewHistory::Partition ViewHistory::load(size_t partition) const {
   auto next = std::make_move_iterator(columns.begin());
   Partition loaded{.key = *next++, .times = (*next++).words};
   if (view_.source.sequence) loaded.sequence = *next++;
-  if (view_.source.id) loaded.identity = {.id = *next++, .contents = (*next++).words, .passed = (*next++).words, .addresses = (*next++).words};
+  if (view_.source.id)
+    loaded.identity = {
+        .id = *next++, .contents = (*next++).words, .passed = (*next++).words, .addresses = (*next++).words};
   loaded.inputs.assign(next, std::make_move_iterator(columns.end()));
   return loaded;
 }

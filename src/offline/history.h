@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 
+#include "offline/key_filter.h"
 #include "offline/progress.h"
 #include "offline/shuffle.h"
 #include "plan/events.h"
@@ -26,12 +27,14 @@ class ViewHistory {
     std::vector<Column> inputs;
   };
 
-  ViewHistory(const View& view, size_t partitions);
+  // Only the keys that `want` has been given need be kept; there are about `wanted_keys`.
+  ViewHistory(const View& view, size_t partitions, size_t wanted_keys);
 
   const View& view() const { return view_; }
   const Shuffle& events() const { return events_; }
 
-  // Thread-safe.
+  // Both are thread-safe. All calls of `want` come first.
+  void want(std::span<const uint64_t> key_hashes) { wanted_.add(key_hashes); }
   void add(const SourceRows& rows, Dataset::Position position);
 
   // Thread-safe once all have been added.
@@ -49,6 +52,7 @@ class ViewHistory {
 
   const View& view_;
   Shuffle events_;
+  KeyFilter wanted_;
   std::atomic<size_t> filtered_ = 0;
   std::atomic<size_t> null_keys_ = 0;
   std::mutex mutex_;

@@ -25,18 +25,13 @@ Join::Join(const JoinDefinition& definition, ViewHistory& history, const Waterma
 }
 
 void Join::add_rows(Column keys, std::span<const Instant> times, size_t chunk, Dataset::Position position) {
-  const LeadingEdge& edge = history_.view().definition.edge;
-  const bool follows_events = edge.kind == LeadingEdge::Kind::kLatestEventTime;
-  Vector<Instant> edges(times.size());
-  std::ranges::transform(times, edges.begin(), [&](Instant time) {
-    return edge.at(time, follows_events ? watermarks_->at(time) : std::nullopt);
-  });
   Vector<Word> addresses(times.size());
   std::ranges::iota(addresses, static_cast<Word>(chunk << 32));
 
-  const Vector<Row> partitions = partition_keys(keys, history_.events().destination_count());
-  
-  const std::array<Column, 3> columns = {std::move(keys), Column::of(std::move(edges)),
+  const Vector<uint64_t> hashes = hash_keys(keys);
+  history_.want(hashes);
+  const Vector<Row> partitions = partition_keys(keys, hashes, history_.events().destination_count());
+  const std::array<Column, 3> columns = {std::move(keys), Column::of({times.begin(), times.end()}),
                                          Column::of(std::move(addresses))};
   queries_->add(position, columns, partitions);
 }
@@ -44,7 +39,8 @@ void Join::add_rows(Column keys, std::span<const Instant> times, size_t chunk, D
 void Join::run(size_t chunks, bool is_last_use, Progress& progress) {
   results_.emplace(result_slots_, chunks);
   std::vector<size_t> rows(history_.events().destination_count());
-  for (size_t partition = 0; partition < rows.size(); ++partition) rows[partition] = history_.events().rows(partition) + queries_->rows(partition);
+  for (size_t partition = 0; partition < rows.size(); ++partition)
+    rows[partition] = history_.events().rows(partition) + queries_->rows(partition);
   const size_t total = std::reduce(rows.begin(), rows.end());
   progress.begin("computing features", total);
 
@@ -64,6 +60,8 @@ void Join::run(size_t chunks, bool is_last_use, Progress& progress) {
 Timeline::Queries Join::take_queries(size_t partition) {
   std::vector<Column> columns = queries_->load(partition);
   queries_->release(partition);
+  const LeadingEdge& edge = view().definition.edge;
+  for (Instant& time : columns[1].words) time = edge.at(time, watermarks_ ? watermarks_->at(time) : std::nullopt);
   return {.key = std::move(columns[0]), .edges = std::move(columns[1].words), .addresses = std::move(columns[2].words)};
 }
 
@@ -91,7 +89,8 @@ void Join::answer_null_keys() {
   for (size_t first = 0; first < addresses.size(); first += kRowsAtOnce) {
     const size_t rows = std::min(kRowsAtOnce, addresses.size() - first);
     std::vector<Column> features;
-    for (const Shuffle::Slot& slot : std::span(result_slots_).subspan(1)) features.push_back(Column::nulls(slot.form, rows));
+    for (const Shuffle::Slot& slot : std::span(result_slots_).subspan(1))
+      features.push_back(Column::nulls(slot.form, rows));
     deliver(std::span(addresses).subspan(first, rows), std::move(features));
   }
 }

@@ -8,6 +8,7 @@ namespace tilesaw {
 // features come back to the spine's chunks.
 class Join {
  public:
+  // `watermarks` is null unless the view's edge follows them. The history is read between `add_rows` and `run`.
   Join(const JoinDefinition& definition, ViewHistory& history, const Watermarks* watermarks);
 
   const View& view() const { return history_.view(); }

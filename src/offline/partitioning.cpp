@@ -20,11 +20,17 @@ uint64_t spread(Word key) {
 
 }  // namespace
 
-Vector<Row> partition_keys(const Column& keys, size_t partitions) {
-  Vector<Row> result(keys.size());
-  keys.visit([&](auto values) {
-    std::ranges::transform(values, result.begin(),
-                           [=](auto key) { return static_cast<Row>((spread(key) >> 32) * partitions >> 32); });
+Vector<uint64_t> hash_keys(const Column& keys) {
+  Vector<uint64_t> hashes(keys.size());
+  keys.visit(
+      [&](auto values) { std::ranges::transform(values, hashes.begin(), [](auto key) { return spread(key); }); });
+  return hashes;
+}
+
+Vector<Row> partition_keys(const Column& keys, std::span<const uint64_t> hashes, size_t partitions) {
+  Vector<Row> result(hashes.size());
+  std::ranges::transform(hashes, result.begin(), [count = static_cast<Row>(partitions)](uint64_t hash) {
+    return static_cast<Row>((hash >> 32) * count >> 32);
   });
   for (size_t row = 0; row < keys.valid.size(); ++row) {
     if (!keys.valid[row]) result[row] = static_cast<Row>(partitions);

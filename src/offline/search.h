@@ -7,8 +7,6 @@
 
 namespace tilesaw {
 
-
-
 inline constexpr size_t kSearchPadding = 16;
 
 // Event times by key and then ascending, followed by kSearchPadding more values of any kind.

@@ -15,16 +15,27 @@ constexpr size_t kBlockRows = 64;
 // A piece is kept in parcels of about this size, so that it can be freed as its destinations are done.
 constexpr size_t kParcelBytes = size_t{200} << 10;
 
+constexpr size_t kLine = 64;
+constexpr size_t kFetchedAhead = 4 * kLine;
+
 // What a row holds in place of bytes.
 struct BytesField {
   uint32_t offset;  // From the row.
   uint32_t size;
 };
 
+// The processor follows only a few streams by itself, and here there is one for each slice.
+void prefetch(const void* start, size_t size) {
+  for (size_t offset = 0; offset < std::min(size, 32 * kLine); offset += kLine)
+    __builtin_prefetch(static_cast<const char*>(start) + offset);
+}
+
 // Writes a block of a column, from `first` on, into its place in the rows.
-void write_column(const Column& column, size_t first, std::span<char* const> rows, size_t offset, std::span<const Row> destinations, char** next_bytes) {
+void write_column(const Column& column, size_t first, std::span<char* const> rows, size_t offset,
+                  std::span<const Row> destinations, char** next_bytes) {
   if (column.form == Form::kWord) {
     const Word* const words = &column.words[first];
+
 #pragma GCC unroll 8
     for (size_t i = 0; i < rows.size(); ++i) store_unaligned(rows[i] + offset, words[i]);
     return;
@@ -32,7 +43,8 @@ void write_column(const Column& column, size_t first, std::span<char* const> row
   for (size_t i = 0; i < rows.size(); ++i) {
     const Bytes bytes = column.bytes[first + i];
     char*& to = next_bytes[destinations[i]];
-    store_unaligned(rows[i] + offset, BytesField{static_cast<uint32_t>(to - rows[i]), static_cast<uint32_t>(bytes.size())});
+    store_unaligned(rows[i] + offset,
+                    BytesField{static_cast<uint32_t>(to - rows[i]), static_cast<uint32_t>(bytes.size())});
     to = copy_bytes(bytes, to);
   }
 }
@@ -45,11 +57,6 @@ void gather_nulls(const Column& column, size_t first, size_t rows, size_t bit, F
   const Flag* const valid = &column.valid[first];
   const auto mask = static_cast<uint8_t>(1 << bit);
   for (size_t i = 0; i < rows; ++i) flags[i] |= (valid[i] - 1) & mask;
-}
-
-void prefetch(const char* bytes, size_t size) {
-  constexpr size_t kLine = 64;
-  for (size_t offset = 0; offset < std::min(size, 32 * kLine); offset += kLine) __builtin_prefetch(bytes + offset);
 }
 
 }  // namespace
@@ -68,7 +75,10 @@ struct Shuffle::Opened {
 };
 
 Shuffle::Shuffle(std::vector<Slot> slots, size_t destinations)
-    : slots_(std::move(slots)), row_bytes_(slots_.size() * sizeof(Word)), has_nulls_(slots_.size()), slices_(destinations) {
+    : slots_(std::move(slots)),
+      row_bytes_(slots_.size() * sizeof(Word)),
+      has_nulls_(slots_.size()),
+      slices_(destinations) {
   for (size_t c = 0; c < slots_.size(); ++c) {
     if (slots_[c].is_nullable) nullable_.push_back(c);
   }
@@ -92,7 +102,8 @@ void Shuffle::add(uint64_t order, std::span<const Column> columns, std::span<con
   });
 }
 
-void Shuffle::add_piece(uint64_t order, std::span<const Column> columns, std::span<const Row> destinations, size_t first_row) {
+void Shuffle::add_piece(uint64_t order, std::span<const Column> columns, std::span<const Row> destinations,
+                        size_t first_row) {
   const size_t count = destination_count() + 1;
   std::vector<Row> rows(count);
   for (const Row destination : destinations) ++rows[destination];
@@ -114,7 +125,8 @@ void Shuffle::add_piece(uint64_t order, std::span<const Column> columns, std::sp
     do size += sizes[end++];
     while (end + 1 < count && size < kParcelBytes);
     if (size > std::numeric_limits<uint32_t>::max()) throw DataError("one batch of rows holds over 4 GB");
-    for (char* place = parcels.emplace_back(end, size).second.data(); destination < end; place += sizes[destination++]) {
+    for (char* place = parcels.emplace_back(end, size).second.data(); destination < end;
+         place += sizes[destination++]) {
       next_row[destination] = place;
       next_bytes[destination] = place + rows[destination] * row_bytes_;
     }
@@ -125,17 +137,19 @@ void Shuffle::add_piece(uint64_t order, std::span<const Column> columns, std::sp
     const auto to = destinations.subspan(first, std::min(kBlockRows, destinations.size() - first));
     for (size_t i = 0, step = row_bytes_; i < to.size(); ++i) {
       block[i] = std::exchange(next_row[to[i]], next_row[to[i]] + step);
-      prefetch(block[i] + std::max<size_t>(128, 2 * step), std::min<size_t>(step, 256));
+      prefetch(block[i] + 2 * std::max(kLine, step), std::min(step, kFetchedAhead));
     }
     for (size_t c = 0; c < columns.size(); ++c) {
-      write_column(columns[c], first_row + first, std::span(block).first(to.size()), c * sizeof(Word), to, next_bytes.data());
-      }
+      write_column(columns[c], first_row + first, std::span(block).first(to.size()), c * sizeof(Word), to,
+                   next_bytes.data());
+    }
     for (size_t group = 0; 8 * group < nullable_.size(); ++group) {
       Flags flags{};
       for (size_t bit = 0; bit < 8 && 8 * group + bit < nullable_.size(); ++bit) {
         gather_nulls(columns[nullable_[8 * group + bit]], first_row + first, to.size(), bit, flags);
       }
-      for (size_t i = 0, offset = slots_.size() * sizeof(Word) + group; i < to.size(); ++i) block[i][offset] = static_cast<char>(flags[i]);
+      for (size_t i = 0, offset = slots_.size() * sizeof(Word) + group; i < to.size(); ++i)
+        block[i][offset] = static_cast<char>(flags[i]);
     }
   }
 
@@ -144,7 +158,8 @@ void Shuffle::add_piece(uint64_t order, std::span<const Column> columns, std::sp
     const Shelf::Parcel parcel = shelf_.put(std::move(bytes));
     const std::scoped_lock lock(mutex_);
     for (size_t offset = 0; destination < end; offset += sizes[destination++]) {
-      if (rows[destination]) slices_[destination].push_back({{order, first_row}, parcel, offset, sizes[destination], rows[destination]});
+      if (rows[destination])
+        slices_[destination].push_back({{order, first_row}, parcel, offset, sizes[destination], rows[destination]});
     }
   }
 }
@@ -164,14 +179,18 @@ Shuffle::Opened Shuffle::open(size_t destination, size_t first_column) const {
   char* room = from_disk->data();
   for (const Slice* slice : slices) {
     const Shelf::Parcel& parcel = slice->parcel;
-    parcel.bytes ? opened.owner->push_back(parcel.bytes) : shelf_.read(parcel.file_offset + slice->offset, slice->bytes, room);
-    const char* const bytes = parcel.bytes ? parcel.bytes->data() + slice->offset : std::exchange(room, room + slice->bytes);
-    opened.parts.push_back({.bytes = bytes, .first_row = std::exchange(opened.rows, opened.rows + slice->rows), .rows = slice->rows});
+    parcel.bytes ? opened.owner->push_back(parcel.bytes)
+                 : shelf_.read(parcel.file_offset + slice->offset, slice->bytes, room);
+    const char* const bytes =
+        parcel.bytes ? parcel.bytes->data() + slice->offset : std::exchange(room, room + slice->bytes);
+    opened.parts.push_back(
+        {.bytes = bytes, .first_row = std::exchange(opened.rows, opened.rows + slice->rows), .rows = slice->rows});
   }
   if (opened.rows >= std::numeric_limits<Row>::max()) throw DataError("one key has over 4 billion rows");
 
   for (size_t c = first_column; c < slots_.size(); ++c) {
-    Column& column = opened.columns.emplace_back(Column{.form = slots_[c].form, .valid = Vector<Flag>(has_nulls_[c] ? opened.rows : 0)});
+    Column& column = opened.columns.emplace_back(
+        Column{.form = slots_[c].form, .valid = Vector<Flag>(has_nulls_[c] ? opened.rows : 0)});
     if (column.form == Form::kWord) {
       column.words = with_headroom<Word>(opened.rows);
     } else {
@@ -185,8 +204,10 @@ Shuffle::Opened Shuffle::open(size_t destination, size_t first_column) const {
 void Shuffle::read_rows(std::span<const char* const> rows, size_t first_row, std::span<Column> columns) const {
   for (size_t c = slots_.size() - columns.size(); Column& column : columns) {
     const size_t offset = c * sizeof(Word);
+
     if (column.form == Form::kWord) {
       Word* const words = &column.words[first_row];
+
 #pragma GCC unroll 8
       for (size_t i = 0; i < rows.size(); ++i) words[i] = load_unaligned<Word>(rows[i] + offset);
     } else {
@@ -203,10 +224,13 @@ void Shuffle::read_rows(std::span<const char* const> rows, size_t first_row, std
     Column& column = columns[nullable_[index] + columns.size() - slots_.size()];
     if (column.valid.empty()) continue;
     if (std::exchange(loaded_group, index / 8) != index / 8) {
-      std::ranges::transform(rows, flags.begin(), [offset = slots_.size() * sizeof(Word) + index / 8](const char* row) { return row[offset]; });
+      std::ranges::transform(rows, flags.begin(), [offset = slots_.size() * sizeof(Word) + index / 8](const char* row) {
+        return row[offset];
+      });
     }
     const auto mask = static_cast<uint8_t>(1 << index % 8);
-    std::transform(flags.begin(), flags.begin() + rows.size(), &column.valid[first_row], [=](uint8_t nulls) { return (nulls & mask) == 0; });
+    std::transform(flags.begin(), flags.begin() + rows.size(), &column.valid[first_row],
+                   [=](uint8_t nulls) { return (nulls & mask) == 0; });
   }
 }
 
@@ -218,10 +242,13 @@ std::vector<Column> Shuffle::load(size_t destination) const {
   // Each thread's share of the rows takes the parts that begin in it.
   parallel_blocks(opened.rows, [&](size_t begin, size_t end) {
     std::array<const char*, kBlockRows> block;
-    for (auto part = std::ranges::lower_bound(parts, begin, {}, &Opened::Part::first_row); part != parts.end() && part->first_row < end; ++part) {
+    for (auto part = std::ranges::lower_bound(parts, begin, {}, &Opened::Part::first_row);
+         part != parts.end() && part->first_row < end; ++part) {
       if (parts.end() - part > 1) prefetch(part[1].bytes, part[1].rows * row_bytes_);
       for (size_t first = 0; first < part->rows; first += kBlockRows) {
         const size_t count = std::min(kBlockRows, part->rows - first);
+        prefetch(part->bytes + (first + count) * row_bytes_,
+                 std::min(kBlockRows, part->rows - first - count) * row_bytes_);
         for (size_t i = 0; i < count; ++i) block[i] = part->bytes + (first + i) * row_bytes_;
         read_rows(std::span(block).first(count), part->first_row + first, opened.columns);
       }
@@ -234,11 +261,13 @@ std::vector<Column> Shuffle::load_placed(size_t destination) const {
   Opened opened = open(destination, 1);
   Vector<const char*> rows(opened.rows);
   for (const Opened::Part& part : opened.parts) {
-    for (const char* row = part.bytes; row < part.bytes + part.rows * row_bytes_; row += row_bytes_) rows[load_unaligned<Row>(row)] = row;
+    for (const char* row = part.bytes; row < part.bytes + part.rows * row_bytes_; row += row_bytes_)
+      rows[load_unaligned<Row>(row)] = row;
   }
   for (size_t first = 0; first < rows.size(); first += kBlockRows) {
     const size_t end = std::min(first + kBlockRows, rows.size());
-    for (size_t i = end; i < std::min(end + kBlockRows, rows.size()); ++i) prefetch(rows[i], std::min<size_t>(row_bytes_, 256));
+    for (size_t i = end; i < std::min(end + kBlockRows, rows.size()); ++i)
+      prefetch(rows[i] + kLine - 1, std::min(row_bytes_, kFetchedAhead));
     read_rows(std::span(rows).subspan(first, end - first), first, opened.columns);
   }
   return std::move(opened.columns);

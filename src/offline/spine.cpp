@@ -62,7 +62,8 @@ Dataset open_spine(const SpineOptions& options, const Service& service, TextOpti
     text.expected.push_back(input.name);
     if (i >= service.definition.request.size()) text.identifiers.push_back(input.name);
     if (is_text(input.type) && !is_json) text.text.push_back(input.name);
-    if (i < service.definition.request.size() && arrow::is_numeric(input.type->id())) text.numbers.push_back(input.name);
+    if (i < service.definition.request.size() && arrow::is_numeric(input.type->id()))
+      text.numbers.push_back(input.name);
   }
   return Dataset::open(location, text);
 }

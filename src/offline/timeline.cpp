@@ -11,7 +11,9 @@ namespace tilesaw {
 namespace {
 
 // As for one key whose rows came in order.
-bool is_identity(std::span<const Row> order, size_t rows) { return order.size() == rows && std::ranges::is_sorted(order); }
+bool is_identity(std::span<const Row> order, size_t rows) {
+  return order.size() == rows && std::ranges::is_sorted(order);
+}
 
 // Groups rows by key, and sorts each group by time. `times` becomes sorted too. Keys from `key_count` on are dropped.
 Grouping sort_rows(std::span<const Row> keys, size_t key_count, Vector<Instant>& times) {
@@ -126,7 +128,9 @@ Vector<Row> Timeline::positions(std::optional<Bound> bound) const {
   if (!bound) return take(events_.starts, query_keys_);
   Vector<Row> positions(query_count());
   parallel_blocks(query_count(), [&](size_t begin, size_t end) {
-    search({.times = times_.data(), .starts = events_.starts.data()}, {.keys = std::span(query_keys_).subspan(begin, end - begin), .edges = edges_.data() + begin}, *bound, positions.data() + begin);
+    search({.times = times_.data(), .starts = events_.starts.data()},
+           {.keys = std::span(query_keys_).subspan(begin, end - begin), .edges = edges_.data() + begin}, *bound,
+           positions.data() + begin);
   });
   return positions;
 }

@@ -20,7 +20,7 @@ size_t check_rows(Plan& plan, size_t index, Progress& progress) {
   std::deque<ViewHistory> histories;
   const size_t partitions = choose_partition_count(source.data.estimated_rows(), source.data.estimated_bytes());
   for (const View* view : views) {
-    if (source.id) histories.emplace_back(*view, partitions);
+    if (source.id) histories.emplace_back(*view, partitions, 0);
   }
 
   progress.begin("reading events", source.data.estimated_rows());

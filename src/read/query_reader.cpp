@@ -4,6 +4,7 @@
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
 
+#include "base/parallel.h"
 #include "base/status.h"
 #include "sql/database.h"
 
@@ -30,12 +31,15 @@ class QueryReader final : public Reader {
     std::string list;
     for (const size_t column : columns) list += fmt::format("{}#{}", list.empty() ? "" : ", ", column + 1);
     const auto connection = std::make_shared<Connection>(database_);
-    const auto result = connection->stream(select(list), name_);
-    return [this, connection, result, batch_rows, first = int64_t{1}, ended = false] mutable -> Piece {
+    const std::string sql = select(list);
+    std::shared_ptr<arrow::RecordBatchReader> result;
+    explaining_errors(sql, [&] { result = connection->stream(sql, name_); });
+    return [this, connection, result, sql, batch_rows, first = int64_t{1}, ended = false] mutable -> Piece {
       arrow::RecordBatchVector parts;
       const Origin origin{.name = name_, .first = first};
       while (!ended && std::cmp_less(first - origin.first, batch_rows)) {
-        auto part = Connection::next(*result, name_);
+        std::shared_ptr<arrow::RecordBatch> part;
+        explaining_errors(sql, [&] { part = Connection::next(*result, name_); });
         ended = !part;  // DuckDB takes another call after the end for an error.
         if (ended) break;
         first += part->num_rows();
@@ -50,6 +54,19 @@ class QueryReader final : public Reader {
   }
 
  private:
+  // An error on another of DuckDB's threads may surface as an interruption. On one thread the cause shows.
+  void explaining_errors(const std::string& sql, const std::function<void()>& action) const {
+    try {
+      action();
+    } catch (const DataError& error) {
+      if (!std::string_view(error.what()).contains("INTERRUPT")) throw;
+      Connection connection(database_);
+      connection.query("SET threads = 1");
+      for (const auto result = connection.stream(sql, name_); Connection::next(*result, name_);) stop_if_cancelled();
+      throw;
+    }
+  }
+
   std::string select(std::string_view columns) const { return fmt::format("SELECT {} FROM ({}\n)", columns, query_); }
 
   std::shared_ptr<Database> database_;

@@ -56,7 +56,7 @@ Array try_convert(Array array, const Type& type, Strictness strictness) {
 
   const auto may_round = to_float && strictness == Strictness::kValue;
   const auto options = may_round ? arrow::compute::CastOptions::Unsafe() : arrow::compute::CastOptions::Safe();
-  const Array converted = arrow::compute::Cast(*array, type, options).ValueOr(nullptr);
+  Array converted = arrow::compute::Cast(*array, type, options).ValueOr(nullptr);
   if (!converted || from_text || may_round || is_text(type) || arrow::is_nested(type->id())) return converted;
   const Array back = arrow::compute::Cast(*converted, array->type()).ValueOr(nullptr);
   return back && back->Equals(array) ? converted : nullptr;

@@ -56,7 +56,7 @@ Formatter quoted(Formatter format) {
   };
 }
 
-Formatter format_sequences(const Array& array, char open, Formatter item, char close) {
+Formatter format_sequences(const Array& array, char open, const Formatter& item, char close) {
   return [=, lists = std::static_pointer_cast<arrow::ListArray>(array)](int64_t row, ByteBuffer& out) {
     out.append(open);
     for (int64_t i = lists->value_offset(row); i < lists->value_offset(row + 1); ++i) {

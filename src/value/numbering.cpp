@@ -12,15 +12,27 @@
 namespace tilesaw {
 namespace {
 
+constexpr size_t kMostReserved = 1 << 14;
+
 struct BytesHash {
   using is_avalanching = std::true_type;
   size_t operator()(Bytes bytes) const { return stable_hash(bytes); }
+};
+
+// Keys are mostly short enough to compare without a call.
+struct BytesEqual {
+  bool operator()(Bytes a, Bytes b) const {
+    if (a.size() != b.size() || a.size() < 8 || a.size() > 16) return a == b;
+    const auto differ_at = [&](size_t at) { return load_unaligned<uint64_t>(&a[at]) ^ load_unaligned<uint64_t>(&b[at]); };
+    return (differ_at(0) | differ_at(a.size() - 8)) == 0;
+  }
 };
 
 template <class Value>
 class Numberer {
  public:
   size_t count() const { return ids_.size(); }
+  void reserve(size_t count) { ids_.reserve(count); }
 
   Vector<Row> number(std::span<const Value> values) {
     Vector<Row> ids(values.size());
@@ -49,7 +61,8 @@ class Numberer {
 
  private:
   using Hash = std::conditional_t<std::is_same_v<Value, Word>, boost::hash<Word>, BytesHash>;
-  boost::unordered_flat_map<Value, Row, Hash, std::equal_to<>, memory::Allocator<std::pair<const Value, Row>>> ids_;
+  using Equal = std::conditional_t<std::is_same_v<Value, Word>, std::equal_to<>, BytesEqual>;
+  boost::unordered_flat_map<Value, Row, Hash, Equal, memory::Allocator<std::pair<const Value, Row>>> ids_;
 };
 
 }  // namespace
@@ -80,6 +93,7 @@ Numbering in_order(Numbering numbering) {
 JointNumbering number_jointly(const Column& first, const Column& second, bool number_all) {
   return first.visit([&]<class Value>(std::span<const Value> values) {
     Numberer<Value> numberer;
+    numberer.reserve(std::min(values.size(), kMostReserved));
     JointNumbering joint{.first = numberer.number(values)};
     joint.second = number_all ? numberer.number(values_of<Value>(second)) : numberer.look_up(values_of<Value>(second));
     joint.count = numberer.count();

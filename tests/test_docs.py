@@ -1,0 +1,42 @@
+"""The manual's examples run."""
+
+import csv
+import re
+from pathlib import Path
+
+import pyarrow as pa
+
+from tilesaw import Features
+
+ROOT = Path(__file__).parent.parent
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_readme_goes_from_csv_to_a_training_set(tmp_path, tilesaw_cli):
+    (tmp_path / "features.yaml").write_text(blocks("README.md", "yaml")[0])
+    (tmp_path / "payments.csv").write_text("user_id,ts,amount\n1,2024-07-01 09:00,10\n1,2024-07-03 09:00,35\n")
+    (tmp_path / "labels.csv").write_text("user_id,ts,is_fraud\n1,2024-07-03 09:30,0\n")
+    command = next(line for block in blocks("README.md", "sh") for line in block.splitlines() if " backfill " in line)
+
+    run = tilesaw_cli(*command.split()[1:], cwd=tmp_path)
+
+    assert run.returncode == 0, run.stderr
+    (row,) = csv.DictReader((tmp_path / "train.csv").read_text().splitlines())
+    assert (row["is_fraud"], row["spend__amount_average_7d"], row["spend__count_1h"]) == ("0", "22.5", "1")
+
+
+def test_python_example():
+    scope = {}
+    exec(blocks("docs/python.md", "python")[0], scope)
+    assert list(scope["train"].columns) == ["user_id", "ts", "spend__amount_average_7d"]
+
+
+def test_definitions_example_has_the_names_that_the_page_gives(tmp_path):
+    (tmp_path / "features.yaml").write_text(blocks("docs/definitions.md", "yaml")[0])
+    row = {"ts": "2024-07-01T09:00", "payment_id": 1, "user_id": 1, "amount": 5, "status": "ok", "merchant": "m"}
+    features = Features.load(tmp_path / "features.yaml", data={"payments": pa.Table.from_pylist([row])})
+    names = {feature.name for feature in features.validate()}
+    assert names > {"spend__dollars_average_7d", "spend__count_1d_x7", "spend__recent_30d", "payee__count_1m"}
