@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-
 #include "aggregate/exact.h"
 
 namespace tilesaw {

@@ -24,10 +24,11 @@ namespace {
 // For the libraries, and for the pages that are mapped between two looks of the watchdog.
 constexpr size_t kHeadroom = size_t{140} << 20;
 // Shares of the rest of the limit.
-constexpr double kLongLivedShare = 0.4;
-constexpr double kHeapShare = 0.55;
-constexpr double kResidentShare = 0.7;
-constexpr double kSlackShare = 0.1;
+constexpr double kLongLivedShare = 0.3;
+constexpr double kHeapShare = 0.6;
+constexpr double kHeapAndSlackShare = 0.9;
+constexpr double kResidentShare = 0.75;
+constexpr double kSlackShare = 0.25;
 constexpr double kLibraryShare = 0.4;
 constexpr double kRandomAccessShare = 0.1;
 
@@ -69,6 +70,12 @@ double workspace() {
 
 double heap_growth() {
   return static_cast<double>(arrow::default_memory_pool()->bytes_allocated() - ledger().heap_at_start);
+}
+
+bool fits_on_heap(size_t bytes) {
+  const double heap = heap_growth() + static_cast<double>(bytes);
+  return ledger().limit == 0 ||
+         (heap < kHeapShare * workspace() && heap + ledger().slack < kHeapAndSlackShare * workspace());
 }
 
 void* map_file(size_t bytes) {
@@ -156,10 +163,7 @@ int open_spill_file() {
 }
 
 void* allocate(size_t bytes) {
-  if (bytes >= kSmallestMapping && ledger().limit != 0 &&
-      heap_growth() + ledger().slack + static_cast<double>(bytes) > kHeapShare * workspace()) {
-    return map_file(bytes);
-  }
+  if (bytes >= kSmallestMapping && !fits_on_heap(bytes)) return map_file(bytes);
   uint8_t* data = nullptr;
   if (!arrow::default_memory_pool()->Allocate(static_cast<int64_t>(bytes), &data).ok()) throw std::bad_alloc();
   return data;

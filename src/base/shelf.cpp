@@ -1,6 +1,7 @@
 #include "base/shelf.h"
 
 #include <cstring>
+#include <utility>
 
 #include <unistd.h>
 
@@ -8,6 +9,9 @@
 
 namespace tilesaw {
 namespace {
+
+// A job may have many small shelves, and a process only so many open files.
+constexpr size_t kOneFileBytes = size_t{64} << 20;
 
 // Repeats pread or pwrite until all the bytes have moved.
 template <class Move, class Byte>
@@ -22,18 +26,36 @@ void transfer(Move move, int file, Byte* data, size_t size, size_t offset) {
 
 }  // namespace
 
-Shelf::~Shelf() {
-  if (file_ >= 0) close(file_);
+class SpillFile {
+ public:
+  SpillFile() = default;
+  ~SpillFile() { close(descriptor); }
+  SpillFile(const SpillFile&) = delete;
+  SpillFile& operator=(const SpillFile&) = delete;
+
+  const int descriptor = memory::open_spill_file();
+  size_t size = 0;
+};
+
+void Parcel::read(size_t offset, size_t size, char* into) const {
+  bytes ? void(std::memcpy(into, bytes->data() + offset, size))
+        : transfer(pread, file->descriptor, into, size, file_offset + offset);
 }
 
-Shelf::Parcel Shelf::put(Vector<char> bytes) {
-  if (memory::has_room()) return {.bytes = std::make_shared<const Vector<char>>(std::move(bytes))};
-  std::call_once(opened_, [&] { file_ = memory::open_spill_file(); });
-  const size_t offset = file_size_.fetch_add(bytes.size());
-  transfer(pwrite, file_, bytes.data(), bytes.size(), offset);
-  return {.file_offset = offset};
+Parcel Shelf::put(Vector<char> bytes, double lifetime) {
+  if (bytes.empty() || memory::has_room()) return {.bytes = std::make_shared<const Vector<char>>(std::move(bytes))};
+  Parcel parcel;
+  {
+    const std::scoped_lock lock(mutex_);
+    std::weak_ptr<SpillFile>& file =
+        files_[spilled_bytes_ < kOneFileBytes ? 0 : static_cast<size_t>(lifetime * files_.size())];
+    parcel.file = file.lock();
+    if (!parcel.file) file = parcel.file = std::make_shared<SpillFile>();
+    parcel.file_offset = std::exchange(parcel.file->size, parcel.file->size + bytes.size());
+    spilled_bytes_ += bytes.size();
+  }
+  transfer(pwrite, parcel.file->descriptor, bytes.data(), bytes.size(), parcel.file_offset);
+  return parcel;
 }
-
-void Shelf::read(size_t file_offset, size_t size, char* into) const { transfer(pread, file_, into, size, file_offset); }
 
 }  // namespace tilesaw

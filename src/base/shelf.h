@@ -1,6 +1,6 @@
 #pragma once
 
-#include <atomic>
+#include <array>
 #include <memory>
 #include <mutex>
 
@@ -8,28 +8,30 @@
 
 namespace tilesaw {
 
-// Keeps bytes for later: in memory while there is room, then in a file that goes when this does. Thread-safe.
+class SpillFile;
+
+// Bytes kept for later, in memory or on disk. Copies share them, and the last frees them.
+struct Parcel {
+  std::shared_ptr<const Vector<char>> bytes;  // Null if they are on disk.
+  std::shared_ptr<SpillFile> file;
+  size_t file_offset = 0;
+
+  void read(size_t offset, size_t size, char* into) const;
+};
+
+// Makes parcels: in memory while there is room, then on disk. Thread-safe.
 class Shelf {
  public:
-  struct Parcel {
-    std::shared_ptr<const Vector<char>> bytes;  // Null if they are on disk.
-    size_t file_offset = 0;
-  };
+  // `lifetime`, from 0 up to 1, says how late the parcel will be done with. Parcels that end together share a file,
+  // so that the disk is freed early, often before the system has had to write to it.
+  Parcel put(Vector<char> bytes, double lifetime = 0);
 
-  Shelf() = default;
-  ~Shelf();
-  Shelf(const Shelf&) = delete;
-  Shelf& operator=(const Shelf&) = delete;
-
-  Parcel put(Vector<char> bytes);
-  // Reads part of a parcel that is on disk.
-  void read(size_t file_offset, size_t size, char* into) const;
-  size_t spilled_bytes() const { return file_size_; }
+  size_t spilled_bytes() const { return spilled_bytes_; }
 
  private:
-  std::once_flag opened_;
-  int file_ = -1;
-  std::atomic<size_t> file_size_ = 0;
+  std::mutex mutex_;
+  std::array<std::weak_ptr<SpillFile>, 16> files_;
+  size_t spilled_bytes_ = 0;
 };
 
 }  // namespace tilesaw

@@ -23,7 +23,8 @@ bool matches(Parts pattern, Parts path) {
   if (pattern.empty()) return true;
   if (path.empty()) return false;
   if (pattern[0] == "**") return matches(pattern.subspan(1), path) || matches(pattern, path.subspan(1));
-  return (pattern[0] == path[0] || fnmatch(pattern[0].c_str(), path[0].c_str(), 0) == 0) && matches(pattern.subspan(1), path.subspan(1));
+  return (pattern[0] == path[0] || fnmatch(pattern[0].c_str(), path[0].c_str(), 0) == 0) &&
+         matches(pattern.subspan(1), path.subspan(1));
 }
 
 bool is_hidden(const std::string& name) {
@@ -46,7 +47,9 @@ File describe(const Location& location, const arrow::fs::FileInfo& info, Parts f
 bool covers(const Location& location, const Location& file) {
   const auto parts = [](const Location& place) {
     std::error_code ignored;
-    return split(place.is_local ? std::filesystem::weakly_canonical(std::filesystem::absolute(place.path), ignored).string() : place.path);
+    return split(place.is_local
+                     ? std::filesystem::weakly_canonical(std::filesystem::absolute(place.path), ignored).string()
+                     : place.path);
   };
   return location.is_local == file.is_local && matches(parts(location), parts(file));
 }
@@ -83,7 +86,8 @@ std::vector<File> list_files(const Location& location) {
     const std::vector<std::string> parts = split(info.path());
     const Parts below = Parts(parts).subspan(root_depth);
     if (!info.IsFile() || std::ranges::any_of(below, is_hidden) || !matches(pattern, below)) continue;
-    files.push_back(describe(location, info, Parts(parts).subspan(first_partition, parts.size() - 1 - first_partition)));
+    files.push_back(
+        describe(location, info, Parts(parts).subspan(first_partition, parts.size() - 1 - first_partition)));
   }
   if (files.empty()) throw DataError("{}: no file matches", location.name());
   std::ranges::sort(files, {}, [](const File& file) -> const std::string& { return file.location.path; });

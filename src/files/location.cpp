@@ -39,7 +39,8 @@ Location Location::parse(const std::string& text, const std::filesystem::path& b
     throw DefinitionError("{}:// is not supported; a path is local or on s3://", text.substr(0, scheme));
   }
   const char* const home = text.starts_with("~/") ? std::getenv("HOME") : nullptr;
-  return {.filesystem = std::make_shared<arrow::fs::LocalFileSystem>(), .path = base / (home ? home + text.substr(1) : text)};
+  return {.filesystem = std::make_shared<arrow::fs::LocalFileSystem>(),
+          .path = base / (home ? home + text.substr(1) : text)};
 }
 
 arrow::Compression::type Location::compression() const {

@@ -11,6 +11,15 @@
 namespace tilesaw {
 namespace {
 
+constexpr size_t kStretch = 64;
+
+// Bisects without branches, so that the searches for neighbouring rows overlap. The first time is not after `time`.
+size_t last_not_after(std::span<const Instant> times, Instant time) {
+  size_t found = 0;
+  for (size_t left = times.size(); left > 1; left -= left / 2) found += (times[found + left / 2] <= time) * (left / 2);
+  return found;
+}
+
 std::vector<Shuffle::Slot> event_slots(const View& view) {
   const Source& source = view.source;
   const auto slot_for = [](const Field& field) { return Shuffle::Slot{ValueType::of(field.type).form(), true}; };
@@ -86,11 +95,16 @@ void Watermarks::add(std::span<const Instant> times) {
   std::ranges::unique_copy(times, std::back_inserter(times_));
 }
 
-void Watermarks::seal() { sort(times_); }
+void Watermarks::seal() {
+  sort(times_);
+  for (size_t first = 0; first < times_.size(); first += kStretch) index_.push_back(times_[first]);
+}
 
 std::optional<Instant> Watermarks::at(Instant time) const {
-  const auto after = std::ranges::upper_bound(times_, time);
-  return after == times_.begin() ? std::nullopt : std::optional(after[-1]);
+  if (index_.empty() || time < index_[0]) return std::nullopt;
+  const size_t first = last_not_after(index_, time) * kStretch;
+  return times_[first +
+                last_not_after(std::span(times_).subspan(first, std::min(kStretch, times_.size() - first)), time)];
 }
 
 size_t read_history(const Source& source, std::span<ViewHistory* const> views, Watermarks* watermarks,

@@ -73,6 +73,7 @@ class Watermarks {
  private:
   std::mutex mutex_;
   Vector<Instant> times_;
+  Vector<Instant> index_;  // The first of each stretch of times, so that most of a search stays in the cache.
 };
 
 // Reads a source once for all of its views. Returns the number of rows.

@@ -9,7 +9,11 @@ namespace {
 constexpr size_t kPartitionRows = 48'000;
 constexpr size_t kPartitionBytes = size_t{8} << 20;
 constexpr size_t kFewestRowsToShare = 2000;
-constexpr size_t kMostPartitions = 1024;
+// More partitions cut a batch into slices too small to move well, on disk above all. So past this many, partitions
+// grow instead, up to a point.
+constexpr size_t kPreferredPartitions = 256;
+constexpr size_t kMostGrowth = 10;
+constexpr size_t kMostPartitions = 4096;
 
 // Independent of the hash tables within a partition, which would otherwise see only a sliver of their hash's range.
 uint64_t spread(Bytes key) { return stable_hash(key, 1); }
@@ -40,7 +44,9 @@ Vector<Row> partition_keys(const Column& keys, std::span<const uint64_t> hashes,
 
 size_t choose_partition_count(size_t rows, size_t bytes) {
   const size_t for_threads = std::min(8 * thread_count(), rows / kFewestRowsToShare);
-  return std::min(kMostPartitions, std::max({size_t{1}, for_threads, rows / kPartitionRows, bytes / kPartitionBytes}));
+  const size_t for_caches = std::max(rows / kPartitionRows, bytes / kPartitionBytes);
+  const size_t for_size = std::max(std::min(for_caches, kPreferredPartitions), for_caches / kMostGrowth);
+  return std::clamp<size_t>(std::max(for_threads, for_size), 1, kMostPartitions);
 }
 
 }  // namespace tilesaw

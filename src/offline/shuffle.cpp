@@ -155,7 +155,7 @@ void Shuffle::add_piece(uint64_t order, std::span<const Column> columns, std::sp
 
   parcels.pop_back();
   for (size_t destination = 0; auto& [end, bytes] : parcels) {
-    const Shelf::Parcel parcel = shelf_.put(std::move(bytes));
+    const Parcel parcel = shelf_.put(std::move(bytes), static_cast<double>(end - 1) / count);
     const std::scoped_lock lock(mutex_);
     for (size_t offset = 0; destination < end; offset += sizes[destination++]) {
       if (rows[destination])
@@ -178,9 +178,8 @@ Shuffle::Opened Shuffle::open(size_t destination, size_t first_column) const {
   opened.owner = std::make_shared<decltype(opened.owner)::element_type>(1, from_disk);
   char* room = from_disk->data();
   for (const Slice* slice : slices) {
-    const Shelf::Parcel& parcel = slice->parcel;
-    parcel.bytes ? opened.owner->push_back(parcel.bytes)
-                 : shelf_.read(parcel.file_offset + slice->offset, slice->bytes, room);
+    const Parcel& parcel = slice->parcel;
+    parcel.bytes ? opened.owner->push_back(parcel.bytes) : parcel.read(slice->offset, slice->bytes, room);
     const char* const bytes =
         parcel.bytes ? parcel.bytes->data() + slice->offset : std::exchange(room, room + slice->bytes);
     opened.parts.push_back(

@@ -39,7 +39,7 @@ class Shuffle {
   // bit for each nullable one. Moving whole rows touches far fewer cache lines than moving each column would.
   struct Slice {
     std::pair<uint64_t, size_t> order;
-    Shelf::Parcel parcel;
+    Parcel parcel;
     size_t offset;
     size_t bytes;
     size_t rows;

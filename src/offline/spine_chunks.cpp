@@ -64,8 +64,8 @@ std::vector<size_t> SpineChunks::in_order() const {
 Batch SpineChunks::take(size_t chunk) {
   Chunk taken = std::move(chunks_[chunk]);
   if (taken.shelved_bytes == 0) return std::move(taken.batch);
-  Vector<char> bytes = taken.parcel.bytes ? *taken.parcel.bytes : Vector<char>(taken.shelved_bytes);
-  if (!taken.parcel.bytes) shelf_.read(taken.parcel.file_offset, bytes.size(), bytes.data());
+  Vector<char> bytes(taken.shelved_bytes);
+  taken.parcel.read(0, bytes.size(), bytes.data());
   move_back(std::move(bytes), taken.batch);
   return std::move(taken.batch);
 }

@@ -25,7 +25,7 @@ class SpineChunks {
   struct Chunk {
     Dataset::Position position;
     Batch batch;  // If it is on the shelf, its arrays are empty.
-    Shelf::Parcel parcel;
+    Parcel parcel;
     size_t shelved_bytes = 0;
   };
 

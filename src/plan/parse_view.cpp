@@ -84,7 +84,8 @@ Function parse_function(const Node& node) {
 }
 
 Operation parse_operation(const Node& node) {
-  Operation operation{.function = parse_function(node.required("operation")), .bucketed = static_cast<bool>(node["bucket"])};
+  Operation operation{.function = parse_function(node.required("operation")),
+                      .bucketed = static_cast<bool>(node["bucket"])};
   const FunctionInfo& function = operation.info();
   for (const char* parameter : {"k", "precision", "quantile", "relative_error"}) {
     if (node[parameter] && !std::ranges::contains(function.parameters, parameter)) {

@@ -23,6 +23,7 @@ TextOptions text_options(const Definitions& definitions, size_t index, const Sch
   expect(source.sequence, false);
   for (const ViewDefinition& view : definitions.views) {
     if (view.source != index) continue;
+    options.may_use_others |= view.where || !view.select.empty();
     for (const Marked& key : view.keys) expect(key, true);
     for (const FeatureDefinition& feature : view.features) {
       expect(feature.input, false);
@@ -30,9 +31,11 @@ TextOptions text_options(const Definitions& definitions, size_t index, const Sch
     }
   }
   for (const Field& field : declared) {
+    expect({.text = field.name}, false);
     if (is_text(field.type)) options.text.push_back(field.name);
     if (arrow::is_decimal(field.type->id())) options.decimals.push_back(field.name);
-    if (arrow::is_decimal(field.type->id()) || arrow::is_numeric(field.type->id())) options.numbers.push_back(field.name);
+    if (arrow::is_decimal(field.type->id()) || arrow::is_numeric(field.type->id()))
+      options.numbers.push_back(field.name);
   }
   if (!source.time.format.empty()) options.text.push_back(source.timestamp.text);
   return options;
@@ -78,7 +81,8 @@ Source Source::open(const Definitions& definitions, size_t index, bool infer_fro
   source.data.require(source.time);
   for (const ViewDefinition& view : definitions.views) {
     for (const Marked& key : view.keys) {
-      if (const auto column = find_field(source.data.schema(), key.text); column && view.source == index) source.data.require(*column);
+      if (const auto column = find_field(source.data.schema(), key.text); column && view.source == index)
+        source.data.require(*column);
     }
   }
   for (size_t i = 0; i < declared.size(); ++i) {

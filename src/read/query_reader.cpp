@@ -1,6 +1,5 @@
 #include "read/query_reader.h"
 
-
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
 

@@ -48,12 +48,12 @@ class Blocks {
 class TextReader final : public Reader {
  public:
   TextReader(std::vector<File> files, TextOptions options) : files_(std::move(files)), options_(std::move(options)) {
-    // A field of JSON may first appear on the last line.
-    infer(options_.infer_from_all || files_[0].location.format() == FileFormat::kJsonLines);
-    if (sampled_ && std::ranges::any_of(typings_, &Typing::is_unsettled)) infer(true);
+    infer(options_.infer_from_all || (is_json() && options_.may_use_others));
+    if (sampled_ && !is_settled()) infer(true);
     for (Typing& typing : typings_) {
       const Field& field = typing.field;
-      if (typing.is_unsettled && !field.doubt.empty() && find_name(options_.numbers, field.name)) throw DataError("{}", field.doubt);
+      if (typing.is_unsettled && !field.doubt.empty() && find_name(options_.numbers, field.name))
+        throw DataError("{}", field.doubt);
       if (find_name(options_.decimals, field.name)) typing.keep_digits();
       schema_.push_back(field);
     }
@@ -69,6 +69,17 @@ class TextReader final : public Reader {
   }
 
  private:
+  bool is_json() const { return files_[0].location.format() == FileFormat::kJsonLines; }
+
+  // Whether a cell that the sample's types do not suit is the only way that they can be wrong.
+  bool is_settled() const {
+    const auto is_seen = [&](const std::string& name) {
+      return find_name(typings_, name, [](const Typing& typing) { return typing.field.name; }).has_value();
+    };
+    const auto is_open = [](const Typing& typing) { return typing.is_unsettled || !typing.children.empty(); };
+    return std::ranges::none_of(typings_, is_open) && (!is_json() || std::ranges::all_of(options_.expected, is_seen));
+  }
+
   bool is_identifier(std::string_view name) const { return find_name(options_.identifiers, name).has_value(); }
 
   std::vector<Evidence> gather_evidence(Blocks& blocks) {
@@ -111,7 +122,7 @@ class TextReader final : public Reader {
     const auto is_padding = [](const Evidence& column) {
       return column.name.starts_with(kUnnamedColumn) && column.values == 0;
     };
-    if (sampled_ && is_padding(columns.back())) return infer(true);
+    if (sampled_ && (columns.empty() || is_padding(columns.back()))) return infer(true);
     while (!columns.empty() && is_padding(columns.back())) columns.pop_back();
     if (columns.empty()) {  // JSON lines without a line.
       for (const std::string& name : options_.expected) merge_fields(columns, {Evidence{.name = name}});
@@ -121,7 +132,8 @@ class TextReader final : public Reader {
     typings_.clear();
     for (const Evidence& column : columns) {
       const bool plain_points = !shown && !column.comma_matters && !blocks.suggests_decimal_comma;
-      const bool wants_text = find_name(options_.text, column.name) || (options_.others_as_text && !find_name(options_.expected, column.name));
+      const bool wants_text = find_name(options_.text, column.name) ||
+                              (options_.others_as_text && !find_name(options_.expected, column.name));
       const bool is_text = wants_text && !column.has_lists && !column.has_objects;
       typings_.push_back(is_text ? Typing::as_text(column.name)
                                  : Typing::choose(column, plain_points ? '.' : shown, is_identifier(column.name)));
@@ -134,6 +146,7 @@ class TextReader final : public Reader {
     std::vector<const Cells*> cells(schema_.size());
     for (const Cells& candidate : text.columns) {
       const auto column = find_field(schema_, candidate.name);
+      if (!column && sampled_) throw SampleMisled();
       if (!column || (candidate.cells.empty() && cells[*column])) continue;
       if (const Cells* other = std::exchange(cells[*column], &candidate); other && !other->cells.empty()) {
         throw DataError("{}: a column is spelt both {} and {}", text.origin.name, quote(other->name),
@@ -143,7 +156,7 @@ class TextReader final : public Reader {
     Batch batch{.rows = text.rows, .origin = text.origin};
     for (const size_t column : columns) {
       const Typing& typing = typings_[column];
-      if (!cells[column] && files_[0].location.format() == FileFormat::kCsv) {
+      if (!cells[column] && !is_json()) {
         batch.columns.emplace_back();
         continue;
       }

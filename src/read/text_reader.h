@@ -11,11 +11,13 @@ struct TextOptions {
   std::vector<std::string> expected;     // Columns that mark the header.
   std::vector<std::string> identifiers;  // Keys and ids, whose spelling matters.
   std::vector<std::string> text;         // Columns to leave as text.
-  std::vector<std::string> numbers;  // Columns that must be numbers, so that doubt about a separator is an error.
-  std::vector<std::string> decimals;  // Those of them to leave as text, in plain notation.
-  bool others_as_text = false;  // All that are not expected.
+  std::vector<std::string> numbers;      // Columns that must be numbers, so that doubt about a separator is an error.
+  std::vector<std::string> decimals;     // Those of them to leave as text, in plain notation.
+  bool others_as_text = false;           // All that are not expected.
   std::optional<char> decimal_separator;
-  // Otherwise a CSV file's types come from its start, and reading it throws SampleMisled if the rest disagrees.
+  // Whether SQL may name columns besides the expected ones, which in JSON may first appear on the last line.
+  bool may_use_others = false;
+  // Otherwise a file's types come from its start, and reading it throws SampleMisled if the rest disagrees.
   bool infer_from_all = false;
 };
 

@@ -177,7 +177,8 @@ void TimeReader::refuse_number(double ticks, const std::string& text, size_t row
     throw RowError(row, "{} in {} is outside the years 1900 to 2200; {} is likely {}", text, unit_, unit, likely);
   }
   if (size >= 1900'01'01 && size <= 2200'12'31) {
-    throw RowError(row, "{} is a number; set {} to '%Y%m%d' if it is a date, or else {}, which is likely s", text, setting("timestamp_format", "--spine-format"), unit);
+    throw RowError(row, "{} is a number; set {} to '%Y%m%d' if it is a date, or else {}, which is likely s", text,
+                   setting("timestamp_format", "--spine-format"), unit);
   }
   const bool is_serial = size > 20'000 && size < 80'000;
   throw RowError(row, "{} is a number, so {} must be set; it is likely {}{}", text, unit, likely,

@@ -105,7 +105,8 @@ std::shared_ptr<arrow::RecordBatch> Connection::query(const std::string& sql) {
   const auto result = stream(sql);
   arrow::RecordBatchVector parts;
   while (auto part = next(*result)) parts.push_back(std::move(part));
-  return check(parts.empty() ? arrow::RecordBatch::MakeEmpty(result->schema()) : arrow::ConcatenateRecordBatches(parts));
+  return check(parts.empty() ? arrow::RecordBatch::MakeEmpty(result->schema())
+                             : arrow::ConcatenateRecordBatches(parts));
 }
 
 void Connection::load(const std::string& table, const std::shared_ptr<arrow::RecordBatch>& rows) {

@@ -36,12 +36,14 @@ class GroupedSweep final : public Sweep {
     ColumnBuilder out(Form::kEncoded, ranges.size());
     GroupedResult grouped(operation, out);
     out.buffer().reserve(shares.groups.size() * kTypicalEntryBytes);
-    std::visit([&](const auto& labels) {
-      for (size_t share = 0; const size_t end : shares.window_ends) {
-        for (; share < end; ++share) grouped.add(labels[shares.groups[share]], results, share);
-        grouped.end_row();
-      }
-    }, labels_);
+    std::visit(
+        [&](const auto& labels) {
+          for (size_t share = 0; const size_t end : shares.window_ends) {
+            for (; share < end; ++share) grouped.add(labels[shares.groups[share]], results, share);
+            grouped.end_row();
+          }
+        },
+        labels_);
     return out.finish();
   }
 

@@ -3,7 +3,6 @@
 #include "aggregate/sums.h"
 
 #include "aggregate/wide.h"
-
 #include "base/vectorize.h"
 #include "sweep/kernels.h"
 
@@ -99,7 +98,8 @@ class TotalsSweep final : public Sweep {
     const Row longest = mark_filled(ranges, column.valid.data());
     const bool is_average = operation.function == Function::kAverage;
     // Scaling must not reach the subnormals, which would round a second time.
-    const bool is_quick = (is_average || fixed_.kind == Kind::kFloat) && operation.input.scale == 0 && fixed_.exponent > -900 &&
+    const bool is_quick = (is_average || fixed_.kind == Kind::kFloat) && operation.input.scale == 0 &&
+                          fixed_.exponent > -900 &&
                           std::bit_width(longest) < std::min(32, kTwoDoubleBits - fixed_.bits);
     if (is_quick) round_quickly(totals_.data(), fixed_.exponent, is_average, ranges, column.words.data());
     if (is_quick && !is_average) return column;

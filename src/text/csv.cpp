@@ -158,7 +158,8 @@ class CsvSyntax final : public TextSyntax {
       while (text[close + 1] == '"') close = text.find('"', close + 2);
       const std::string_view cell = text.substr(open, close + 1 - open);
       if (count_lines(cell) > 0 && !ends.contains(text[text.find_first_not_of(' ', close + 1)])) {
-        throw DataError("{}: a quote is never closed, or closed in the middle of a later cell: {}", origin.locate(count_lines(text.substr(0, open))), quote(cell));
+        throw DataError("{}: a quote is never closed, or closed in the middle of a later cell: {}",
+                        origin.locate(count_lines(text.substr(0, open))), quote(cell));
       }
       open = close;
     }

@@ -11,7 +11,8 @@
 namespace tilesaw {
 namespace {
 
-constexpr std::string_view kUnlikeShapes = "lists and objects must be alike on every line, with at most 1,000 fields in all";
+constexpr std::string_view kUnlikeShapes =
+    "lists and objects must be alike on every line, with at most 1,000 fields in all";
 
 std::optional<Reading> first_reading(const Evidence& evidence) {
   // JSON strings alone are never numbers or booleans.
@@ -160,7 +161,8 @@ Array Typing::convert(const Cells* cells, size_t slots) const {
     case arrow::Type::STRUCT:
       return convert_objects(*this, *cells, slots);
     default:
-      return reading && is_text(field.type) ? respell_numbers(*reading, *cells, slots) : convert_scalars(*this, *cells, slots);
+      return reading && is_text(field.type) ? respell_numbers(*reading, *cells, slots)
+                                            : convert_scalars(*this, *cells, slots);
   }
 }
 

@@ -155,7 +155,9 @@ Array with_plain_children(const Array& array) {
     data->child_data[i] = to_plain(arrow::MakeArray(data->child_data[i]))->data();
     fields[i] = fields[i]->WithType(data->child_data[i]->type);
   }
-  data->type = id == arrow::Type::STRUCT ? arrow::struct_(fields) : id == arrow::Type::LIST ? arrow::list(fields[0]) : arrow::large_list(fields[0]);
+  data->type = id == arrow::Type::STRUCT ? arrow::struct_(fields)
+               : id == arrow::Type::LIST ? arrow::list(fields[0])
+                                         : arrow::large_list(fields[0]);
   return arrow::MakeArray(data);
 }
 

@@ -23,7 +23,9 @@ struct BytesHash {
 struct BytesEqual {
   bool operator()(Bytes a, Bytes b) const {
     if (a.size() != b.size() || a.size() < 8 || a.size() > 16) return a == b;
-    const auto differ_at = [&](size_t at) { return load_unaligned<uint64_t>(&a[at]) ^ load_unaligned<uint64_t>(&b[at]); };
+    const auto differ_at = [&](size_t at) {
+      return load_unaligned<uint64_t>(&a[at]) ^ load_unaligned<uint64_t>(&b[at]);
+    };
     return (differ_at(0) | differ_at(a.size() - 8)) == 0;
   }
 };

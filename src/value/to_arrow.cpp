@@ -83,7 +83,8 @@ class Decoder {
  public:
   // The encodings of all the values take `encoded_bytes`, and about `share` of those are of this type.
   Decoder(const Type& type, size_t encoded_bytes, size_t share) : type_(type), layout_(layout_of(type)) {
-    for (const auto& field : type->fields()) children_.emplace_back(field->type(), encoded_bytes, share / type->num_fields());
+    for (const auto& field : type->fields())
+      children_.emplace_back(field->type(), encoded_bytes, share / type->num_fields());
     if (layout_ == Layout::kText) text_room_ = encoded_bytes;
     if (layout_ == Layout::kWord) words_.reserve(share / (1 + sizeof(Word)));
   }
@@ -151,7 +152,9 @@ class Decoder {
   static Layout layout_of(const Type& type) {
     const ValueType value = ValueType::of(type);
     if (value.form() != Form::kEncoded) return value.form() == Form::kWord ? Layout::kWord : Layout::kText;
-    return value.kind == Kind::kWideDecimal ? Layout::kWide : type->id() == arrow::Type::STRUCT ? Layout::kStruct : Layout::kList;
+    return value.kind == Kind::kWideDecimal    ? Layout::kWide
+           : type->id() == arrow::Type::STRUCT ? Layout::kStruct
+                                               : Layout::kList;
   }
 
   [[gnu::always_inline]] const char* read_fields(const char* from) {
@@ -178,7 +181,8 @@ class Decoder {
   }
 
   void end_at(size_t offset) {
-    if (offset > std::numeric_limits<int32_t>::max()) [[unlikely]] refuse_size(type_);
+    if (offset > std::numeric_limits<int32_t>::max()) [[unlikely]]
+      refuse_size(type_);
     offsets_.push_back(static_cast<int32_t>(offset));
   }
 
@@ -208,7 +212,7 @@ Array to_arrow(Column column, const Type& type) {
   }
   const size_t bytes = total_bytes(column);
   Decoder decoder(type, bytes, bytes);
-    for (size_t row = 0; row < rows; ++row) {
+  for (size_t row = 0; row < rows; ++row) {
     if (row + kLookAhead < rows) __builtin_prefetch(column.bytes[row + kLookAhead].data());
     if (!column.is_valid(row)) {
       decoder.add_null();

@@ -35,8 +35,9 @@ TEST(Rounding, TheFloatingPointShortcutIsRightOrDeclines) {
     // Half of the totals are within one of a tie.
     const Int128 tie = Int128{static_cast<int64_t>(random() | 512) >> 9 | 1} * divisor << random() % 26;
     const Int128 total = i % 2 ? tie + static_cast<int>(random() % 3) - 1 : tie ^ static_cast<int32_t>(random());
-    const double quick = try_round_quotient(static_cast<double>(total >> 53) * 0x1p53,
-                                            static_cast<double>(total & ((int64_t{1} << 53) - 1)), static_cast<double>(divisor));
+    const double quick =
+        try_round_quotient(static_cast<double>(total >> 53) * 0x1p53,
+                           static_cast<double>(total & ((int64_t{1} << 53) - 1)), static_cast<double>(divisor));
     declined += std::isnan(quick);
     ASSERT_TRUE(std::isnan(quick) || quick == round_quotient(Term::of(total), divisor));
   }

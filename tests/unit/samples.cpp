@@ -18,7 +18,8 @@ void add_value(const ValueType& type, bool is_wild, std::mt19937_64& random, Col
     case Kind::kUnsigned64:
       return out.add(unsigned_to_word(random() >> (is_wild ? 12 : 56)));
     case Kind::kWideDecimal:
-      encoding::write_wide(out.buffer().extend(sizeof(Int128)), Int128{small} * (Int128{1} << (is_wild ? 115 : 60)) + 1);
+      encoding::write_wide(out.buffer().extend(sizeof(Int128)),
+                           Int128{small} * (Int128{1} << (is_wild ? 115 : 60)) + 1);
       return out.end_value();
     case Kind::kText:
       return out.add(std::string(small % 3 == 0, '\0') + std::string(small == 0 ? "" : std::to_string(small)));

@@ -14,7 +14,8 @@ namespace {
 constexpr auto kSizes = std::to_array<size_t>({0, 1, 2, 5, 40, 64, 400, 401});
 
 // Splits the events at random, and merges the parts through their bytes, in either direction.
-std::unique_ptr<Tile> merged_at_random(const Operation& operation, std::span<const Event> events, std::mt19937& random) {
+std::unique_ptr<Tile> merged_at_random(const Operation& operation, std::span<const Event> events,
+                                       std::mt19937& random) {
   if (events.size() <= random() % 30) return tile_of(operation, events);
   const size_t split = random() % (events.size() + 1);
   auto left = merged_at_random(operation, events.first(split), random);
@@ -96,7 +97,9 @@ TEST(TileLaws, OnlyTilesOfOneStateMerge) {
   EXPECT_NO_THROW(merge(sum, make(Function::kAverage, arrow::float32())));
   EXPECT_THROW(merge(sum, make(Function::kMax, arrow::float64())), DataError);
   EXPECT_THROW(merge(sum, make(Function::kSum, arrow::int64())), DataError);
-  EXPECT_THROW(merge(make(Function::kApproxCountDistinct, arrow::utf8()), make(Function::kApproxCountDistinct, arrow::utf8(), 11)), DataError);
+  EXPECT_THROW(merge(make(Function::kApproxCountDistinct, arrow::utf8()),
+                     make(Function::kApproxCountDistinct, arrow::utf8(), 11)),
+               DataError);
 }
 
 // Each event of an elementwise operation becomes a list that is null but for its position.
@@ -117,14 +120,19 @@ Events as_columns(const Operation& operation, std::span<const Event> events) {
     moments.add(event.time);
   }
   const auto share = [](ColumnBuilder& builder) { return std::make_shared<const Column>(builder.finish()); };
-  return {.size = events.size(), .value = share(values), .bucket = operation.bucketed ? share(buckets) : nullptr, .moment = share(moments)};
+  return {.size = events.size(),
+          .value = share(values),
+          .bucket = operation.bucketed ? share(buckets) : nullptr,
+          .moment = share(moments)};
 }
 
 // This is what lets a served value equal the backfilled one.
 TEST(TileLaws, ASweepGivesWhatATileOfEachWindowWould) {
   std::mt19937 random(2);
   for_all_samples([&](const Operation& operation, const std::vector<Event>& events) {
-    const auto first_at = [&](int64_t time) { return static_cast<Row>(std::ranges::lower_bound(events, time, {}, &Event::time) - events.begin()); };
+    const auto first_at = [&](int64_t time) {
+      return static_cast<Row>(std::ranges::lower_bound(events, time, {}, &Event::time) - events.begin());
+    };
     const auto sweep = Sweep::create(operation, as_columns(operation, events));
     for (const int64_t length : {1, 8, 70}) {
       std::vector<Row> begin;

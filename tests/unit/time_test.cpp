@@ -41,7 +41,8 @@ TEST(Calendar, ReadsWhatItWrites) {
     const Instant time = static_cast<Instant>(random()) >> 8;
     std::array<char, 48> text{};
     const std::string_view written(text.data(), write_timestamp(time, kSecond, text.data()));
-    ASSERT_EQ(parse_time(written, DayOrder::kDayFirst), (WrittenTime{.kind = WrittenTime::Kind::kLocal, .time = time})) << written;
+    ASSERT_EQ(parse_time(written, DayOrder::kDayFirst), (WrittenTime{.kind = WrittenTime::Kind::kLocal, .time = time}))
+        << written;
   }
 }
 
