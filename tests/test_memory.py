@@ -79,3 +79,19 @@ def test_peak_stays_under_the_limit(project, keys):
     # pytest keeps the folders of its last few runs.
     for path in project.folder.glob("*.parquet"):
         path.unlink()
+
+
+def test_peak_stays_under_the_limit_when_results_are_far_larger_than_events(project):
+    events = unsorted_rows(200_000, 1, seed=3)
+    events.write_parquet(project.folder / "events.parquet")
+    unsorted_rows(25_000, 1, seed=4).write_parquet(project.folder / "spine.parquet")
+    project.define("events.parquet", aggregations=["{input_column: amount, operation: sum, bucket: shop, name: total}"])
+
+    assert peak_bytes(project, "--memory-limit", "300MB", out="out.parquet") < LIMIT
+
+    path = project.folder / "out.parquet"
+    assert path.stat().st_size > LIMIT
+    last = pl.scan_parquet(path).tail(1).collect().row(0, named=True)
+    expected = events.filter(pl.col("ts") < last["ts"]).group_by("shop").agg(pl.col("amount").sum())
+    assert {entry["key"]: entry["value"] for entry in last[TOTAL]} == dict(expected.rows())
+    path.unlink()

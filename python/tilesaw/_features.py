@@ -114,6 +114,9 @@ class Features:
         if unknown := options.keys() - BackfillOptions.__annotations__.keys():
             raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")
 
+        if (threads := options.get("threads") or 0) < 0:
+            raise _native.DefinitionError(f"threads must be at least 1, not {threads}")
+
         def text(name: str) -> str:
             return str(options.get(name) or "")
 
@@ -126,7 +129,7 @@ class Features:
                 os.fspath(spine) if is_path else "",
                 *map(text, ("spine_timestamp", "spine_unit", "spine_timezone", "spine_format")),
             ),
-            _native.Resources(options.get("threads") or 0, text("memory_limit"), text("spill_dir")),
+            _native.Resources(threads, text("memory_limit"), text("spill_dir")),
         )
 
 

@@ -54,7 +54,8 @@ def with_features(spine: Any, features: Table) -> Any:
     if _is(spine, "pandas", "DataFrame"):
         import pandas as pd
 
-        converted = table.to_pandas(types_mapper=_nullable_dtype, maps_as_pydicts="strict", integer_object_nulls=True)
+        maps = None if any(map(_has_nested_keys, table.schema.types)) else "strict"
+        converted = table.to_pandas(types_mapper=_nullable_dtype, maps_as_pydicts=maps, integer_object_nulls=True)
         converted.index = spine.index
         return pd.concat([spine, converted], axis=1)
     schema = pa.schema([*spine.schema, *table.schema], spine.schema.metadata)
@@ -72,12 +73,21 @@ def _from_pandas(frame: Any, is_needed: Callable[[str], bool], subject: str) -> 
         name = str(label)
         if name in names and is_needed(name):
             raise DataError(f"{subject} has the column {name!r} twice")
+        if str(values.dtype).startswith("period") and is_needed(name):
+            raise DataError(f"{subject}, column {name!r}: periods are not supported; convert them with to_timestamp()")
         try:
             arrays.append(pa.array(values, from_pandas=True) if is_needed(name) else pa.nulls(len(frame)))
         except (pa.ArrowException, OverflowError) as error:
             raise DataError(f"{subject}, column {name!r}: {error}") from None
         names.append(name)
     return pa.table(arrays, names=names)
+
+
+def _has_nested_keys(arrow_type: Any) -> bool:
+    """Such keys cannot be those of a dict."""
+    if hasattr(arrow_type, "key_type") and arrow_type.key_type.num_fields:
+        return True
+    return any(_has_nested_keys(arrow_type.field(i).type) for i in range(arrow_type.num_fields))
 
 
 def _nullable_dtype(arrow_type: Any) -> Any:

@@ -32,7 +32,10 @@ constexpr double kSlackShare = 0.25;
 constexpr double kLibraryShare = 0.4;
 constexpr double kRandomAccessShare = 0.1;
 
-constexpr size_t kSmallestMapping = size_t{256} << 10;
+// Linux allows a process 65,530 mappings, so small arrays may only have so many of them.
+constexpr size_t kSmallestMapping = size_t{32} << 10;
+constexpr size_t kLargeMapping = size_t{1} << 20;
+constexpr size_t kMostSmallMappings = 30'000;
 // No job works in less, so a lower limit only makes long-lived data spill sooner.
 constexpr size_t kSmallestWorkspace = size_t{140} << 20;
 
@@ -53,7 +56,8 @@ struct Ledger {
   std::atomic<size_t> limit = 0;  // Zero while there is none.
   std::atomic<int64_t> heap_at_start = 0;
   std::atomic<double> slack = 0;  // What the process holds beyond what it has allocated.
-  std::mutex mutex;               // Guards the rest.
+  std::atomic<size_t> mapping_count = 0;
+  std::mutex mutex;  // Guards the rest.
   Resident resident_at_start;
   std::filesystem::path spill_folder;
   std::map<const void*, size_t> mappings;
@@ -89,6 +93,7 @@ void* map_file(size_t bytes) {
 
   const std::scoped_lock lock(ledger().mutex);
   ledger().mappings.emplace(data, bytes);
+  ++ledger().mapping_count;
   return data;
 }
 
@@ -163,16 +168,18 @@ int open_spill_file() {
 }
 
 void* allocate(size_t bytes) {
-  if (bytes >= kSmallestMapping && !fits_on_heap(bytes)) return map_file(bytes);
+  const size_t smallest = ledger().mapping_count < kMostSmallMappings ? kSmallestMapping : kLargeMapping;
+  if (bytes >= smallest && !fits_on_heap(bytes)) return map_file(bytes);
   uint8_t* data = nullptr;
   if (!arrow::default_memory_pool()->Allocate(static_cast<int64_t>(bytes), &data).ok()) throw std::bad_alloc();
   return data;
 }
 
 void release(void* data, size_t bytes) noexcept {
-  if (bytes >= kSmallestMapping) {
+  if (bytes >= kSmallestMapping && ledger().mapping_count > 0) {
     std::unique_lock lock(ledger().mutex);
     if (ledger().mappings.erase(data)) {
+      --ledger().mapping_count;
       lock.unlock();
       munmap(data, bytes);
       return;

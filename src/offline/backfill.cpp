@@ -5,8 +5,6 @@
 
 #include <numeric>
 
-#include <arrow/array/array_base.h>
-#include <arrow/compute/cast.h>
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
 
@@ -14,7 +12,7 @@
 #include "base/status.h"
 #include "offline/join.h"
 #include "offline/partitioning.h"
-#include "offline/spine_chunks.h"
+#include "offline/training_set.h"
 
 namespace tilesaw {
 namespace {
@@ -75,7 +73,13 @@ class Backfill {
 
   Summary run(Writer& writer, bool with_spine) {
     prepare_joins();
-    read_spine(with_spine);
+    try {
+      read_spine(with_spine);
+    } catch (const DataError&) {
+      // The spine is read as the sources are, so the cause may be a setting or an inferred type of theirs.
+      check_sources();
+      throw;
+    }
     read_sources();
     for (size_t i = 0; i < joins_.size(); ++i) {
       const bool is_last_use =
@@ -85,7 +89,10 @@ class Backfill {
     summarize();
     histories_.clear();
     watermarks_.clear();
-    write(writer, with_spine);
+    progress_.begin("writing", summary_.rows);
+    write_training_set(
+        {.service = service_, .spine = spine_, .chunks = chunks_, .joins = joins_, .with_spine = with_spine},
+        batch_bytes(), writer, progress_);
     return summary_;
   }
 
@@ -102,12 +109,13 @@ class Backfill {
   }
 
   // Each thread has a few batches under way at once, in several forms.
+  size_t batch_bytes() const { return std::min(kLargestBatchBytes, memory_limit_ / thread_count() / 32); }
+
   size_t batch_rows(const Dataset& data, size_t added_bytes_per_row) const {
     const size_t row_bytes =
         1 + added_bytes_per_row +
         std::max(8 * data.schema().size(), 2 * data.estimated_bytes() / (data.estimated_rows() + 1));
-    const size_t batch_bytes = std::min(kLargestBatchBytes, memory_limit_ / thread_count() / 32);
-    return std::clamp(batch_bytes / row_bytes, kSmallestBatch, kLargestBatch);
+    return std::clamp(batch_bytes() / row_bytes, kSmallestBatch, kLargestBatch);
   }
 
   void prepare_joins() {
@@ -124,6 +132,14 @@ class Backfill {
       }
       const bool follows_events = view.definition.edge.kind == LeadingEdge::Kind::kLatestEventTime;
       joins_.emplace_back(join, histories_.at(join.view), follows_events ? &watermarks_[source] : nullptr);
+    }
+  }
+
+  void check_sources() const {
+    for (const auto& [index, history] : histories_) {
+      const View* const view = &history.view();
+      scan_source(view->source, std::span(&view, 1), batch_rows(view->source.data, 0),
+                  [](const SourceRows&, Dataset::Position) {});
     }
   }
 
@@ -175,39 +191,6 @@ class Backfill {
     }
   }
 
-  Batch assemble(size_t chunk, bool with_spine) {
-    Batch batch = chunks_.take(chunk);
-    Batch scope{.columns = std::vector<Array>(service_.input_count), .rows = batch.rows, .origin = batch.origin};
-    for (Join& join : joins_) join.collect(chunk, scope.columns);
-    if (service_.derived) {
-      for (size_t input = 0; input < service_.input_count; ++input) scope.columns[input] = spine_.input(batch, input);
-      std::ranges::copy(service_.derived->run(scope).outputs, std::back_inserter(scope.columns));
-    }
-    if (!with_spine) batch.columns.clear();
-    for (size_t column = 0; column < batch.columns.size(); ++column) {  // Files may differ in layout.
-      const Type& type = spine_.data().schema()[column].type;
-      if (!batch.columns[column]->type()->Equals(type))
-        batch.columns[column] = check(arrow::compute::Cast(*batch.columns[column], type));
-    }
-    batch.columns.insert(batch.columns.end(), scope.columns.begin() + static_cast<ptrdiff_t>(service_.input_count),
-                         scope.columns.end());
-    return batch;
-  }
-
-  void write(Writer& writer, bool with_spine) {
-    progress_.begin("writing", summary_.rows);
-    const std::vector<size_t> order = chunks_.in_order();
-    pipeline([&, next = order.begin()] mutable -> Task {
-      if (next == order.end()) return nullptr;
-      return [&, chunk = *next++] {
-        const Batch batch = assemble(chunk, with_spine);
-        progress_.done += batch.rows;
-        return writer.encode(batch);
-      };
-    });
-    writer.finish();
-  }
-
   Plan plan_;
   Service service_;
   Spine spine_;
@@ -246,7 +229,8 @@ Summary backfill_to_file(const Definitions& definitions, BackfillRequest request
   if (is_parquet && output.compression() != arrow::Compression::UNCOMPRESSED) {
     throw DefinitionError("{}: Parquet is compressed inside; use .parquet with --compression", output.name());
   }
-  request.spine.keep_text = output.format() == FileFormat::kCsv;
+  if (!is_parquet)
+    request.spine.kept_text = output.format() == FileFormat::kCsv ? KeptText::kAll : KeptText::kJsonStrings;
   return with_inferred_types([&](bool infer_from_all) {
     Backfill backfill(definitions, request, infer_from_all, progress);
     backfill.refuse_to_replace_input(output);

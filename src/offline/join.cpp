@@ -5,7 +5,6 @@
 #include "base/parallel.h"
 #include "offline/evaluate.h"
 #include "offline/partitioning.h"
-#include "value/to_arrow.h"
 
 namespace tilesaw {
 namespace {
@@ -102,10 +101,9 @@ void Join::deliver(std::span<const Word> addresses, std::vector<Column> features
   results_->add(0, features, chunks);
 }
 
-void Join::collect(size_t chunk, std::vector<Array>& columns) {
-  std::vector<Column> results = results_->load_placed(chunk);
+void Join::collect(size_t chunk, std::vector<Column>& columns) {
+  std::ranges::move(results_->load_placed(chunk), std::back_inserter(columns));
   results_->release(chunk);
-  for (size_t i = 0; i < features_.size(); ++i) columns.push_back(to_arrow(std::move(results[i]), features_[i]->type));
 }
 
 }  // namespace tilesaw

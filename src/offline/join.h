@@ -20,7 +20,8 @@ class Join {
   void run(size_t chunks, bool is_last_use, Progress& progress);
 
   // Appends the chunk's features. Thread-safe; once for each chunk.
-  void collect(size_t chunk, std::vector<Array>& columns);
+  void collect(size_t chunk, std::vector<Column>& columns);
+  size_t result_bytes(size_t chunk) const { return results_->bytes(chunk); }
 
   Summary::Matches matches() const {
     return {.view = definition_.alias, .null_keys = null_keys_, .unknown_keys = unknown_keys_};

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <limits>
+#include <ranges>
 
 #include "base/error.h"
 #include "base/parallel.h"
@@ -10,6 +11,7 @@ namespace tilesaw {
 namespace {
 
 constexpr size_t kPieceRows = size_t{1} << 16;
+constexpr size_t kPieceBytes = size_t{16} << 20;  // Of text and nested values.
 // Rows are turned into columns and back this many at a time, which the first-level cache holds.
 constexpr size_t kBlockRows = 64;
 // A piece is kept in parcels of about this size, so that it can be freed as its destinations are done.
@@ -87,18 +89,23 @@ Shuffle::Shuffle(std::vector<Slot> slots, size_t destinations)
 }
 
 size_t Shuffle::rows(size_t destination) const {
-  size_t rows = 0;
-  for (const Slice& slice : slices_[destination]) rows += slice.rows;
-  return rows;
+  return std::ranges::fold_left(slices_[destination] | std::views::transform(&Slice::rows), size_t{0}, std::plus());
+}
+
+size_t Shuffle::bytes(size_t destination) const {
+  return std::ranges::fold_left(slices_[destination] | std::views::transform(&Slice::bytes), size_t{0}, std::plus());
 }
 
 void Shuffle::add(uint64_t order, std::span<const Column> columns, std::span<const Row> destinations) {
   for (size_t c = 0; c < slots_.size(); ++c) {
     if (slots_[c].is_nullable && !has_nulls_[c] && columns[c].has_nulls()) has_nulls_[c] = true;
   }
-  parallel_for((destinations.size() + kPieceRows - 1) / kPieceRows, [&](size_t piece) {
-    const size_t first = piece * kPieceRows;
-    add_piece(order, columns, destinations.subspan(first, std::min(kPieceRows, destinations.size() - first)), first);
+  size_t bytes = 1;
+  for (const Column& column : columns) bytes += column.total_bytes();
+  const size_t piece_rows = std::clamp<size_t>(kPieceBytes * destinations.size() / bytes, 1, kPieceRows);
+  parallel_for((destinations.size() + piece_rows - 1) / piece_rows, [&](size_t piece) {
+    const size_t first = piece * piece_rows;
+    add_piece(order, columns, destinations.subspan(first, std::min(piece_rows, destinations.size() - first)), first);
   });
 }
 

@@ -21,6 +21,7 @@ class Shuffle {
 
   size_t destination_count() const { return slices_.size(); }
   size_t rows(size_t destination) const;
+  size_t bytes(size_t destination) const;
   size_t spilled_bytes() const { return shelf_.spilled_bytes(); }
 
   // Rows whose destination is `destination_count()` are dropped.

@@ -54,14 +54,12 @@ namespace {
 Dataset open_spine(const SpineOptions& options, const Service& service, TextOptions text) {
   if (options.table) return Dataset(open_table(options.table, "the spine"));
   const Location location = Location::parse(options.path);
-  text.others_as_text = options.keep_text;
-  // JSON says for itself which values are text.
-  const bool is_json = location.has_known_format() && location.format() == FileFormat::kJsonLines;
+  text.kept_text = options.kept_text;
   for (size_t i = 0; i < service.input_count; ++i) {
     const Field& input = service.scope[i];
     text.expected.push_back(input.name);
     if (i >= service.definition.request.size()) text.identifiers.push_back(input.name);
-    if (is_text(input.type) && !is_json) text.text.push_back(input.name);
+    if (is_text(input.type)) text.text.push_back(input.name);
     if (i < service.definition.request.size() && arrow::is_numeric(input.type->id()))
       text.numbers.push_back(input.name);
   }

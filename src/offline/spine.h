@@ -13,7 +13,7 @@ struct SpineOptions {
   std::string timestamp;
   TimeSettings time;
 
-  bool keep_text = false;  // Leaves the other columns of a text file as they are spelt.
+  KeptText kept_text = KeptText::kNone;
 };
 
 // The rows that features are wanted for, opened and checked against a service.

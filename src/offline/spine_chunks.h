@@ -15,6 +15,7 @@ class SpineChunks {
   size_t add(const Batch& batch, Dataset::Position position);
 
   size_t size() const { return chunks_.size(); }
+  size_t rows(size_t chunk) const { return chunks_[chunk].batch.rows; }
   size_t spilled_bytes() const { return shelf_.spilled_bytes(); }
   // The chunks' numbers in the spine's order.
   std::vector<size_t> in_order() const;

@@ -6,6 +6,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_replace.h>
+#include <absl/strings/strip.h>
 #include <simdjson.h>
 
 #include "base/names.h"
@@ -27,9 +28,15 @@ std::string describe_syntax_error(const std::string& yaml, const YAML::Exception
 }  // namespace
 
 Node::Node(const YAML::Node& yaml, std::string name, int line, const Node& parent)
-    : yaml_(yaml), name_(std::move(name)), file_(parent.file_), line_(line) {
+    : yaml_(yaml), name_(std::move(name)), source_(parent.source_), file_(parent.file_), line_(line) {
   path_ = parent.path_.empty() || name_ == parent.name_ ? parent.path_ : parent.path_ + ".";
   if (name_ != parent.name_) path_ += name_;
+  // YAML takes a leading ! for a tag and drops it, which would turn `! failed` into its opposite.
+  const std::string_view text =
+      yaml.Mark().is_null() ? ""
+                            : std::string_view(*source_).substr(std::min<size_t>(yaml.Mark().pos, source_->size()));
+  if (text.starts_with('!') && !text.starts_with("!!"))
+    mark().fail("a value that starts with ! must be quoted; in SQL, write NOT");
 }
 
 Node Node::parse(const std::string& yaml, const std::string& file) {
@@ -38,7 +45,9 @@ Node Node::parse(const std::string& yaml, const std::string& file) {
   root.name_ = "the definitions";
   if (!simdjson::validate_utf8(yaml)) root.mark().fail("the text is not UTF-8; save the file with that encoding");
   // yaml-cpp does not end lines at a lone CR.
-  const std::string text = absl::StrReplaceAll(yaml, {{"\r\n", "\n"}, {"\r", "\n"}});
+  root.source_ = std::make_shared<const std::string>(
+      absl::StrReplaceAll(absl::StripPrefix(yaml, "\xEF\xBB\xBF"), {{"\r\n", "\n"}, {"\r", "\n"}}));
+  const std::string& text = *root.source_;
   try {
     std::vector<YAML::Node> documents = YAML::LoadAll(text);
     std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });

@@ -52,6 +52,7 @@ class Node {
 
   YAML::Node yaml_;
   std::string name_;
+  std::shared_ptr<const std::string> source_;
   std::string file_;
   std::string path_;  // Such as views.spend.keys, where there is no file to cite.
   int line_ = 0;

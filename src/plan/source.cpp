@@ -24,7 +24,11 @@ TextOptions text_options(const Definitions& definitions, size_t index, const Sch
   for (const ViewDefinition& view : definitions.views) {
     if (view.source != index) continue;
     options.may_use_others |= view.where || !view.select.empty();
-    for (const Marked& key : view.keys) expect(key, true);
+    for (const Marked& key : view.keys) {
+      expect(key, true);
+      if (const auto alias = find_name(view.select, key.text, &Named::name))
+        options.identifiers.push_back(view.select[*alias].value.text);
+    }
     for (const FeatureDefinition& feature : view.features) {
       expect(feature.input, false);
       expect(feature.bucket, true);

@@ -1,5 +1,7 @@
 #include "read/text_reader.h"
 
+#include <set>
+
 #include <arrow/type.h>
 
 #include "base/names.h"
@@ -29,13 +31,13 @@ class Blocks {
     TextFile::Block block = file_->next();
     bytes += file_->bytes_taken() - taken;
     skipped_some |= first_only_ && !file_->at_end();
-    suggests_decimal_comma |= file_->syntax().suggests_decimal_comma();
+    suggests_decimal_comma &= file_->syntax().suggests_decimal_comma();
     return block;
   }
 
   size_t bytes = 0;
   bool skipped_some = false;
-  bool suggests_decimal_comma = false;
+  bool suggests_decimal_comma = true;  // Every file does.
 
  private:
   const std::vector<File>& files_;
@@ -92,7 +94,7 @@ class TextReader final : public Reader {
         const TextBlock text = block([](std::string_view) { return true; });
         std::vector<Evidence> found;
         for (const Cells& cells : text.columns)
-          found.push_back(Evidence::gather(cells, &text.origin, is_identifier(cells.name)));
+          found.push_back(Evidence::gather(cells, &text.origin, is_identifier(cells.name), options_.decimal_separator));
         return [&, found = std::move(found), rows = text.rows, origin = text.origin] mutable {
           merge_fields(columns, std::move(found));
           if (columns.size() > kMostColumns)
@@ -128,16 +130,38 @@ class TextReader final : public Reader {
       for (const std::string& name : options_.expected) merge_fields(columns, {Evidence{.name = name}});
     }
 
-    const auto shown = options_.decimal_separator ? options_.decimal_separator : shown_decimal_separator(columns);
     typings_.clear();
     for (const Evidence& column : columns) {
-      const bool plain_points = !shown && !column.comma_matters && !blocks.suggests_decimal_comma;
-      const bool wants_text = find_name(options_.text, column.name) ||
-                              (options_.others_as_text && !find_name(options_.expected, column.name));
-      const bool is_text = wants_text && !column.has_lists && !column.has_objects;
-      typings_.push_back(is_text ? Typing::as_text(column.name)
-                                 : Typing::choose(column, plain_points ? '.' : shown, is_identifier(column.name)));
+      const auto separator = decimal_separator(column, columns, blocks.suggests_decimal_comma);
+      typings_.push_back(stays_text(column) ? Typing::as_text(column.name)
+                                            : Typing::choose(column, separator, is_identifier(column.name)));
     }
+  }
+
+  bool stays_text(const Evidence& column) const {
+    if (column.has_lists || column.has_objects) return false;
+    // JSON's integers become the same text later if need be, and can meanwhile pass through as numbers.
+    if (find_name(options_.text, column.name))
+      return !(is_json() && column.has_bare_values && column.admits(Reading::kInteger));
+    if (find_name(options_.expected, column.name) || column.values == 0) return false;
+    return options_.kept_text == KeptText::kAll ||
+           (options_.kept_text == KeptText::kJsonStrings && !column.has_bare_values);
+  }
+
+  // A wrong guess is off by a factor of 1,000. So 1.234 is only ever 1234 in files with semicolons, and only the
+  // columns that features are made of may speak for each other: elsewhere 3,7 may be a list and 1.2 a version.
+  std::optional<char> decimal_separator(const Evidence& column, const std::vector<Evidence>& columns,
+                                        bool has_semicolons) const {
+    if (options_.decimal_separator || column.separator_matters.empty()) return options_.decimal_separator;
+    if (column.point_matters && !has_semicolons) return '.';
+    if (const auto own = shown_decimal_separator(column)) return own;
+    std::set<char> shown;
+    for (const Evidence& other : columns) {
+      const auto separator = shown_decimal_separator(other);
+      const bool is_used = find_name(options_.expected, other.name) && !is_identifier(other.name) && !stays_text(other);
+      if (separator && (is_used || (*separator == '.' && !column.comma_matters))) shown.insert(*separator);
+    }
+    return shown.size() == 1 ? std::optional(*shown.begin()) : std::nullopt;
   }
 
   Batch convert(const TextFile::Block& block, const std::vector<size_t>& columns) const {

@@ -7,13 +7,16 @@
 
 namespace tilesaw {
 
+// Which of the columns that are not expected stay as they are spelt.
+enum class KeptText : uint8_t { kNone, kJsonStrings, kAll };
+
 struct TextOptions {
   std::vector<std::string> expected;     // Columns that mark the header.
   std::vector<std::string> identifiers;  // Keys and ids, whose spelling matters.
   std::vector<std::string> text;         // Columns to leave as text.
   std::vector<std::string> numbers;      // Columns that must be numbers, so that doubt about a separator is an error.
   std::vector<std::string> decimals;     // Those of them to leave as text, in plain notation.
-  bool others_as_text = false;           // All that are not expected.
+  KeptText kept_text = KeptText::kNone;
   std::optional<char> decimal_separator;
   // Whether SQL may name columns besides the expected ones, which in JSON may first appear on the last line.
   bool may_use_others = false;

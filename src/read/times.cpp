@@ -141,7 +141,9 @@ Instant TimeReader::from_text(std::string_view text, size_t row) const {
   const std::string format = setting("timestamp_format", "--spine-format");
   if (format_) throw RowError(row, "{} does not match {}", quote(text), format);
   if (day_first || month_first) {
-    throw RowError(row, "{} may have the day or the month first; set {}, such as '%d/%m/%Y %H:%M' or '%m/%d/%Y'",
+    throw RowError(row,
+                   "{}: the column does not settle whether the day or the month comes first; set {}, such as '%d/%m/%Y "
+                   "%H:%M' or '%m/%d/%Y'",
                    quote(text), format);
   }
   if (const auto integer = read_as(Reading::kInteger, text)) return from_integer(*integer, row);

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <arrow/array/array_primitive.h>
 #include <arrow/array/util.h>
 #include <arrow/compute/api_vector.h>
@@ -38,6 +39,18 @@ class RowProgram::Sql {
 
   const std::vector<size_t>& columns() const { return columns_; }
 
+  // A column that was meant to hold numbers would be compared as text. An expression with a cast or a string in it
+  // expects text, and a mere other name leaves it to the operation.
+  void refuse_doubtful_columns() const {
+    for (const RowQuery::Step& step : query_.steps()) {
+      const std::string& text = step.expression.text;
+      if (find_field(input_, text) || text.contains('\'') || text.contains("::") ||
+          absl::StrContainsIgnoreCase(text, "cast"))
+        continue;
+      refuse_doubtful_columns(step);
+    }
+  }
+
   // The row numbers, then the computed outputs, for no rows. Throws DefinitionError if the types do not fit.
   std::shared_ptr<arrow::RecordBatch> bind() {
     Batch empty;
@@ -47,9 +60,7 @@ class RowProgram::Sql {
     } catch (const DataError& error) {
       const auto step = failing_step(*idle_[0]);
       if (!step) throw;
-      for (const size_t column : step->columns) {
-        if (!input_[column].doubt.empty()) throw DataError("{}", input_[column].doubt);
-      }
+      refuse_doubtful_columns(*step);
       step->expression.mark.fail("in {}: {}", quote(step->expression.text), error.what());
     }
   }
@@ -99,6 +110,12 @@ class RowProgram::Sql {
     return connection.query(sql_);
   }
 
+  void refuse_doubtful_columns(const RowQuery::Step& step) const {
+    for (const size_t column : step.columns) {
+      if (!input_[column].doubt.empty()) throw DataError("{}", input_[column].doubt);
+    }
+  }
+
   // The first expression that fails on the table as it is.
   std::optional<RowQuery::Step> failing_step(Connection& connection) const {
     for (const RowQuery::Step& step : query_.steps()) {
@@ -146,17 +163,22 @@ RowProgram::RowProgram(const Schema& input, const Definition& definition, std::s
   std::vector<Marked> computed;
   std::set<size_t> inputs;
   for (const Marked& output : definition.outputs) {
-    const bool is_selected = find_name(selected, output.text).has_value();
+    const auto entry = find_name(selected, output.text);
+    const bool is_selected = entry.has_value();
+    const auto renamed = entry ? find_field(input, definition.select[*entry].value.text) : std::nullopt;
     const auto column = is_selected ? std::nullopt : find_field(input, output.text);
     if (!column && !is_selected && is_plain_name(output.text))
       output.mark.fail("{}", unknown_column(output.text, input, selected, subject));
     copied_from_.push_back(column);
-    outputs_.push_back(column ? input[*column] : Field{.name = output.text});
+    outputs_.push_back(column ? input[*column]
+                              : Field{.name = output.text, .doubt = renamed ? input[*renamed].doubt : ""});
     column ? void(inputs.insert(*column)) : computed.push_back(output);
   }
 
   if (!computed.empty() || definition.where || !definition.select.empty()) {
     sql_ = std::make_unique<Sql>(input, definition, std::move(computed), subject);
+    if (std::ranges::any_of(input, [](const Field& field) { return !field.doubt.empty(); }))
+      sql_->refuse_doubtful_columns();
     const auto bound = sql_->bind();
     for (int next = 1; Field& output : outputs_) {
       if (!output.type) output.type = bound->column(next++)->type();

@@ -53,7 +53,7 @@ class FrequencySweep final : public Sweep {
   explicit FrequencySweep(const Column& values) : numbering_(number_values(values)) {}
 
   Column run(const Operation& operation, Ranges ranges) const override {
-    if (operation.function == Function::kUniqueCount) return count_distinct(ranges);
+    if (operation.function == Function::kUniqueCount) return count_distinct(numbering_, ranges);
     std::call_once(sorted_once_, [&] { sorted_ = in_order(numbering_); });
     const Vector<Row>& ids = sorted_.ids;
     const Column& distinct = sorted_.distinct;
@@ -84,23 +84,23 @@ class FrequencySweep final : public Sweep {
   }
 
  private:
-  Column count_distinct(Ranges ranges) const {
-    const Row* const ids = numbering_.ids.data();
-    Vector<Row> counts(numbering_.distinct.size(), 0);
-    Vector<Word> results(ranges.size());
-    Word distinct = 0;
-    slide(
-        ranges, [&](Row event) { distinct += counts[ids[event]]++ == 0; },
-        [&](Row event) { distinct -= --counts[ids[event]] == 0; }, [&](size_t i) { results[i] = distinct; });
-    return Column::of(std::move(results));
-  }
-
   Numbering numbering_;
   mutable std::once_flag sorted_once_;  // unique_count shares this sweep but needs no order.
   mutable Numbering sorted_;
 };
 
 }  // namespace
+
+Column count_distinct(const Numbering& values, Ranges ranges) {
+  const Row* const ids = values.ids.data();
+  Vector<Row> counts(values.distinct.size(), 0);
+  Vector<Word> results(ranges.size());
+  Word distinct = 0;
+  slide(
+      ranges, [&](Row event) { distinct += counts[ids[event]]++ == 0; },
+      [&](Row event) { distinct -= --counts[ids[event]] == 0; }, [&](size_t i) { results[i] = distinct; });
+  return Column::of(std::move(results));
+}
 
 std::unique_ptr<Sweep> sweep_frequencies(const Operation& /*operation*/, const Events& events) {
   return std::make_unique<FrequencySweep>(*events.value);

@@ -2,7 +2,6 @@
 
 #include "aggregate/hyperloglog.h"
 
-#include "base/parallel.h"
 #include "base/vectorize.h"
 #include "sweep/kernels.h"
 #include "value/numbering.h"
@@ -12,11 +11,10 @@ namespace {
 
 class HyperLogLogSweep final : public Sweep {
  public:
-  HyperLogLogSweep(const Operation& operation, const Column& column) : sketch_(operation.precision) {
-    Numbering values = number_values(column);
-    ids_ = std::move(values.ids);
-    Vector<Word> cells(values.distinct.size());
-    values.distinct.visit([&](auto distinct) {
+  HyperLogLogSweep(const Operation& operation, const Column& column)
+      : sketch_(operation.precision), values_(number_values(column)) {
+    Vector<Word> cells(values_.distinct.size());
+    values_.distinct.visit([&](auto distinct) {
       std::ranges::transform(distinct, cells.begin(), [&](auto value) {
         const uint64_t hash = stable_hash(value);
         return static_cast<Word>(sketch_.register_of(hash) * 64 + sketch_.rank_of(hash));
@@ -25,23 +23,31 @@ class HyperLogLogSweep final : public Sweep {
     cells_ = number_values(Column::of(std::move(cells)));
   }
 
-  Column run(const Operation& /*operation*/, Ranges ranges) const override { return estimate(ranges); }
+  // Most windows have few enough values to be counted exactly. The registers follow only the others.
+  Column run(const Operation& /*operation*/, Ranges ranges) const override {
+    Column counts = count_distinct(values_, ranges);
+    Vector<Row> windows;
+    Vector<Row> begin;
+    Vector<Row> end;
+    for (Row i = 0; i < ranges.size(); ++i) {
+      if (counts.words[i] <= HyperLogLog::kExactValues) continue;
+      windows.push_back(i);
+      begin.push_back(ranges.begin[i]);
+      end.push_back(ranges.end[i]);
+    }
+    if (!windows.empty()) estimate({.begin = begin, .end = end}, windows, counts.words.data());
+    return counts;
+  }
 
  private:
-  TILESAW_VECTORIZED Column estimate(Ranges ranges) const {
-    Vector<Row> value_counts(cells_.ids.size(), 0);
+  TILESAW_VECTORIZED void estimate(Ranges ranges, std::span<const Row> windows, Word* results) const {
     Vector<Row> cell_counts(cells_.distinct.size(), 0);
     Vector<uint64_t> ranks(sketch_.registers(), 1);  // A bit for each rank present; rank 0 always is.
-    Word distinct = 0;
     size_t empty = sketch_.registers();
     uint64_t total_weight = 0;
 
     const auto change = [&](Row event, int by) {
-      const Row value = ids_[event];
-      distinct -= value_counts[value] != 0;
-      distinct += (value_counts[value] += by) != 0;
-
-      const Row cell_id = cells_.ids[value];
+      const Row cell_id = cells_.ids[values_.ids[event]];
       const auto cell = static_cast<uint64_t>(cells_.distinct.words[cell_id]);
       uint64_t& present = ranks[cell / 64];
       const int before = std::bit_width(present) - 1;
@@ -50,18 +56,13 @@ class HyperLogLogSweep final : public Sweep {
       empty += (after == 0) - (before == 0);
       total_weight += HyperLogLog::weight(after) - HyperLogLog::weight(before);
     };
-
-    Vector<Word> results(ranges.size());
     slide(
         ranges, [&](Row event) { change(event, 1); }, [&](Row event) { change(event, -1); },
-        [&](size_t i) {
-          results[i] = distinct <= HyperLogLog::kExactValues ? distinct : sketch_.estimate(empty, total_weight);
-        });
-    return Column::of(std::move(results));
+        [&](size_t i) { results[windows[i]] = sketch_.estimate(empty, total_weight); });
   }
 
   HyperLogLog sketch_;
-  Vector<Row> ids_;  // Of each event's value.
+  Numbering values_;
   Numbering cells_;  // Of each value: its register times 64, plus its rank.
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sweep/sweep.h"
+#include "value/numbering.h"
 
 namespace tilesaw {
 
@@ -13,6 +14,8 @@ std::unique_ptr<Sweep> sweep_leading(const Operation& operation, const Events& e
 std::unique_ptr<Sweep> sweep_frequencies(const Operation& operation, const Events& events);
 std::unique_ptr<Sweep> sweep_hyperloglog(const Operation& operation, const Events& events);
 std::unique_ptr<Sweep> sweep_quantiles(const Operation& operation, const Events& events);
+
+Column count_distinct(const Numbering& values, Ranges ranges);
 
 // Sets a flag for each range that has events. Returns the most that any has.
 Row mark_filled(Ranges ranges, Flag* flags);

@@ -54,6 +54,10 @@ Array try_convert(Array array, const Type& type, Strictness strictness) {
   if (from_float) array = to_arrow(from_arrow(array), array->type());  // NaN is how pandas spells a null.
   if (from_float && !to_float && strictness == Strictness::kIdentity && may_be_rounded(array)) return nullptr;
 
+  if (from_float && is_text(type) && strictness == Strictness::kIdentity) {  // As 10000000000, not 1e+10.
+    if (Array whole = try_convert(array, arrow::int64(), strictness)) array = std::move(whole);
+  }
+
   const auto may_round = to_float && strictness == Strictness::kValue;
   const auto options = may_round ? arrow::compute::CastOptions::Unsafe() : arrow::compute::CastOptions::Safe();
   Array converted = arrow::compute::Cast(*array, type, options).ValueOr(nullptr);

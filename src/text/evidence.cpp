@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <absl/strings/ascii.h>
+
 #include "base/names.h"
 
 namespace tilesaw {
@@ -44,22 +46,26 @@ class Gatherer {
     const auto differ = [&](size_t i) { return read[i] && read[i + 1] && read[i] != read[i + 1]; };
     if (differ(index_of(Reading::kPointNumber))) {
       note(evidence_.separator_matters, cell);
-      evidence_.comma_matters |= cell.text.contains(',');
+      (cell.text.contains(',') ? evidence_.comma_matters : evidence_.point_matters) = true;
     }
-    for (size_t i = index_of(Reading::kDateDayFirst); i < read.size(); i += 2) evidence_.day_order_matters |= differ(i);
+    for (size_t i = index_of(Reading::kDateDayFirst); i < read.size(); i += 2) {
+      if (differ(i)) note(evidence_.day_order_matters, cell);
+    }
 
     if ((evidence_.readings & kNumberReadings).any()) {
       ++evidence_.amounts;
     } else if (evidence_.readings.none()) {
       note(evidence_.not_a_number, cell);
       evidence_.amounts += looks_like_amount(cell.text);
+      evidence_.placeholders += cell.text.size() <= 3 && std::ranges::all_of(cell.text, absl::ascii_ispunct);
     }
   }
 
  private:
   void note(std::string& example, const Cell& cell) const {
-    if (!example.empty() || !origin_) return;
-    example = fmt::format("{}, column {}: {}", origin_->locate(cell.slot), quote(evidence_.name), quote(cell.text));
+    if (!example.empty()) return;
+    example = fmt::format("{}column {}: {}", origin_ ? origin_->locate(cell.slot) + ", " : "", quote(evidence_.name),
+                          quote(cell.text));
   }
 
   Evidence& evidence_;
@@ -70,12 +76,16 @@ class Gatherer {
 }  // namespace
 
 bool round_trips(std::string_view text, Word number) {
-  if (text.ends_with(".0")) text.remove_suffix(2);
+  if (const size_t last = text.find_last_not_of('0'); last != std::string_view::npos && text[last] == '.')
+    text = text.substr(0, last);
   return fmt::format("{}", word_to_double(number)) == text;
 }
 
-Evidence Evidence::gather(const Cells& column, const Origin* origin, bool is_identifier) {
+Evidence Evidence::gather(const Cells& column, const Origin* origin, bool is_identifier,
+                          std::optional<char> decimal_separator) {
   Evidence evidence{.name = column.name, .too_many_fields = column.too_many_fields};
+  if (decimal_separator)
+    evidence.readings.reset(index_of(*decimal_separator == '.' ? Reading::kCommaNumber : Reading::kPointNumber));
   Gatherer gatherer(evidence, origin, is_identifier);
   for (const Cell& cell : column.cells) gatherer.add(cell);
   for (const Cells& element : column.elements) evidence.elements.push_back(gather(element, nullptr, false));
@@ -92,7 +102,9 @@ void Evidence::merge(Evidence later) {
   has_lists |= later.has_lists;
   has_objects |= later.has_objects;
   too_many_fields |= later.too_many_fields;
-  day_order_matters |= later.day_order_matters;
+  point_matters |= later.point_matters;
+  placeholders += later.placeholders;
+  if (day_order_matters.empty()) day_order_matters = std::move(later.day_order_matters);
   comma_matters |= later.comma_matters;
   if (not_a_number.empty()) not_a_number = std::move(later.not_a_number);
   if (separator_matters.empty()) separator_matters = std::move(later.separator_matters);

@@ -13,7 +13,8 @@ namespace tilesaw {
 // What the cells of a column have shown about its type. Evidence from separate blocks merges.
 struct Evidence {
   // `is_identifier` admits only numbers that read back as they were written: 1.10 is not the key 1.1.
-  static Evidence gather(const Cells& column, const Origin* origin, bool is_identifier);
+  static Evidence gather(const Cells& column, const Origin* origin, bool is_identifier,
+                         std::optional<char> decimal_separator = std::nullopt);
 
   // `later` comes from further on in the data.
   void merge(Evidence later);
@@ -22,18 +23,21 @@ struct Evidence {
 
   std::string name;
   std::bitset<kReadingCount> readings = ~0ULL;
-  size_t values = 0;   // Cells that are not lists, objects or markers of a missing value.
-  size_t amounts = 0;  // Those of them that look like numbers.
+  size_t values = 0;        // Cells that are not lists, objects or markers of a missing value.
+  size_t amounts = 0;       // Those of them that look like numbers.
+  size_t placeholders = 0;  // Those without a letter or digit, such as a dash.
   bool has_markers = false;
   bool has_bare_values = false;
   bool has_lists = false;
   bool has_objects = false;
   bool too_many_fields = false;
-  bool day_order_matters = false;
-  bool comma_matters = false;  // Some number is like 1,234, and not just like 1.234.
+
+  bool comma_matters = false;  // Some number is like 1,234.
+  bool point_matters = false;  // Or like 1.234.
   // Each is the place and text of the first such cell, or empty.
   std::string not_a_number;
   std::string separator_matters;
+  std::string day_order_matters;
   std::string nested;
 
   std::vector<Evidence> elements;

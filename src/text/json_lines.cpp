@@ -28,7 +28,7 @@ class Shredder {
       const std::string_view name = member.unescaped_key();
       if (expected >= node.fields.size() || node.fields[expected].name != name) {
         if (node.too_many_fields) return;
-        expected = std::ranges::find(node.fields, name, &Cells::name) - node.fields.begin();
+        expected = find_name(node.fields, name, &Cells::name).value_or(node.fields.size());
       }
       if (expected == node.fields.size()) {
         node.too_many_fields = expected == (depth == 0 ? kMostColumns : kMostNestedFields);

@@ -25,26 +25,29 @@ std::optional<Reading> first_reading(const Evidence& evidence) {
 Typing choose_scalar(const Evidence& evidence, std::optional<char> decimal_separator) {
   Typing typing = Typing::as_text(evidence.name);
   const auto reading = first_reading(evidence);
+  const std::string declare = fmt::format("set `columns: {{{}: varchar}}` if the column is text", evidence.name);
   if (evidence.values == 0) {
     if (!evidence.has_markers) typing.field.type = arrow::null();
     typing.is_unsettled = evidence.has_markers;
   } else if (!reading) {
-    if (evidence.has_bare_values && 2 * evidence.amounts >= evidence.values && !evidence.not_a_number.empty()) {
-      typing.field.doubt = fmt::format(
-          "{} is not a number like the others; correct it, or set `columns: {{{}: varchar}}` "
-          "if the column is text",
-          evidence.not_a_number, evidence.name);
+    const bool mostly_numbers = evidence.amounts > 0 && 2 * evidence.amounts >= evidence.values - evidence.placeholders;
+    if (evidence.has_bare_values && mostly_numbers && !evidence.not_a_number.empty()) {
+      typing.field.doubt =
+          fmt::format("{} is not a number like the others; correct it, or {}", evidence.not_a_number, declare);
     }
-  } else if (*reading == Reading::kPointNumber && evidence.admits(Reading::kCommaNumber) &&
-             !evidence.separator_matters.empty()) {
-    if (decimal_separator) {
-      typing.reading = *decimal_separator == '.' ? Reading::kPointNumber : Reading::kCommaNumber;
+  } else if (*reading <= Reading::kCommaNumber && !evidence.separator_matters.empty()) {
+    const Reading settled = decimal_separator == ',' ? Reading::kCommaNumber : Reading::kPointNumber;
+    if (decimal_separator && evidence.admits(settled)) {
+      typing.reading = settled;
     } else {
       typing.field.doubt =
           evidence.separator_matters + " may have a decimal point or a thousands separator; set `decimal_separator`";
     }
     typing.is_unsettled = true;
-  } else if (*reading >= Reading::kDateDayFirst && evidence.day_order_matters && evidence.readings.count() > 1) {
+  } else if (*reading >= Reading::kDateDayFirst && !evidence.day_order_matters.empty() &&
+             evidence.readings.count() > 1) {
+    typing.field.doubt = fmt::format("{} may have the day or the month first; write it as ISO 8601, or {}",
+                                     evidence.day_order_matters, declare);
     typing.is_unsettled = true;
   } else {
     typing.reading = reading;
@@ -166,15 +169,10 @@ Array Typing::convert(const Cells* cells, size_t slots) const {
   }
 }
 
-std::optional<char> shown_decimal_separator(const std::vector<Evidence>& columns) {
-  const auto some_column_is_only = [&](Reading reading, Reading other) {
-    return std::ranges::any_of(columns, [&](const Evidence& column) {
-      return column.has_bare_values && first_reading(column) == reading && !column.admits(other);
-    });
-  };
-  const bool points = some_column_is_only(Reading::kPointNumber, Reading::kCommaNumber);
-  const bool commas = some_column_is_only(Reading::kCommaNumber, Reading::kPointNumber);
-  return points == commas ? std::nullopt : std::optional(points ? '.' : ',');
+std::optional<char> shown_decimal_separator(const Evidence& column) {
+  const auto reading = first_reading(column);
+  if (reading == Reading::kCommaNumber) return ',';
+  return reading == Reading::kPointNumber && !column.admits(Reading::kCommaNumber) ? std::optional('.') : std::nullopt;
 }
 
 }  // namespace tilesaw

@@ -26,7 +26,7 @@ struct Typing {
   bool is_unsettled = false;  // More cells could make it a narrower type.
 };
 
-// The decimal separator that the columns show, if any does.
-std::optional<char> shown_decimal_separator(const std::vector<Evidence>& columns);
+// The decimal separator that a column's numbers leave no doubt about, if there is one.
+std::optional<char> shown_decimal_separator(const Evidence& column);
 
 }  // namespace tilesaw

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <ctime>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
@@ -173,21 +174,40 @@ std::optional<WrittenTime> parse_time(std::string_view text, DayOrder order) {
   return scanner.complete() ? std::optional(written) : std::nullopt;
 }
 
-TimeFormat::TimeFormat(std::string_view format)
-    : format_(absl::StrReplaceAll(format, {{"%f", "%E*f"}, {"%z", "%Ez"}, {"%-", "%"}})) {
+TimeFormat::TimeFormat(std::string_view format) : format_(format) {
   const auto uses = [&](std::string_view letters) {
-    return std::ranges::any_of(letters, [&](char letter) { return format.contains(std::string{'%', letter}); });
+    return std::ranges::any_of(letters, [&](char letter) {
+      return format.contains(std::string{'%', letter}) || format.contains(std::string{'%', '-', letter});
+    });
   };
   using enum WrittenTime::Kind;
-  kind_ = uses("zs") || format.ends_with('Z') ? kZoned : uses("HIMSTRrXckl") ? kLocal : kDate;
+  kind_ = uses("zZs") || format.ends_with('Z') ? kZoned : uses("HIMSTRrXckl") ? kLocal : kDate;
 }
 
-std::optional<WrittenTime> TimeFormat::parse(std::string_view text) const {
-  // Abseil reads a zone's abbreviation but ignores it, which is only right for UTC.
-  if (format_.contains("%Z") && !text.contains("UTC") && !text.contains("GMT")) return std::nullopt;
-  absl::Time time;
-  if (!absl::ParseTime(format_, text, absl::UTCTimeZone(), &time, nullptr)) return std::nullopt;
-  return WrittenTime{.kind = kind_, .time = absl::ToUnixMicros(time)};
+std::optional<WrittenTime> TimeFormat::parse(std::string_view original) const {
+  std::string text(original);
+  std::string format = format_;
+  // strptime skips a zone's abbreviation, which is only right for UTC.
+  if (format.contains("%Z")) absl::StrReplaceAll({{"%Z", text.contains("GMT") ? "GMT" : "UTC"}}, &format);
+
+  std::tm fields{.tm_mday = 1, .tm_year = -1900};
+  Duration fraction = 0;
+  if (const size_t at = format.find("%f"); at != std::string::npos) {  // Which strptime lacks.
+    const char* const digits = strptime(text.c_str(), format.substr(0, at).c_str(), &fields);
+    if (!digits) return std::nullopt;
+    const size_t first = digits - text.c_str();
+    for (Duration weight = kSecond / 10; absl::ascii_isdigit(text[first]); weight /= 10, text.erase(first, 1))
+      fraction += (text[first] - '0') * weight;
+    format.erase(at, 2);
+  }
+  if (strptime(text.c_str(), format.c_str(), &fields) != text.c_str() + text.size()) return std::nullopt;
+
+  // %Y would take 24 for the year 24.
+  const auto date = std::chrono::year(fields.tm_year + 1900) / (fields.tm_mon + 1) / fields.tm_mday;
+  if (!date.ok() || fields.tm_year + 1900 < 1000) return std::nullopt;
+  const Duration time =
+      fields.tm_hour * kHour + fields.tm_min * kMinute + (fields.tm_sec - fields.tm_gmtoff) * kSecond + fraction;
+  return WrittenTime{.kind = kind_, .time = std::chrono::sys_days(date).time_since_epoch().count() * kDay + time};
 }
 
 char* write_date(int64_t days, char* out) {

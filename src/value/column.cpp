@@ -14,6 +14,12 @@ Column Column::nulls(Form form, size_t rows) {
 
 bool Column::has_nulls() const { return !valid.empty() && std::memchr(valid.data(), 0, valid.size()) != nullptr; }
 
+size_t Column::total_bytes() const {
+  size_t total = 0;
+  for (const Bytes value : bytes) total += value.size();
+  return total;
+}
+
 template <class T>
 Vector<T> take(const Vector<T>& values, std::span<const Row> rows) {
   Vector<T> taken = with_headroom<T>(rows.size());

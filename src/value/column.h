@@ -27,6 +27,7 @@ struct Column {
   size_t size() const { return form == Form::kWord ? words.size() : bytes.size(); }
   bool is_valid(size_t row) const { return valid.empty() || valid[row]; }
   bool has_nulls() const;
+  size_t total_bytes() const;  // Of `bytes`.
 
   // Calls `visit` with a span of the words or of the bytes.
   template <class Visit>

@@ -1,6 +1,8 @@
 #include "value/from_arrow.h"
 
+#include <absl/strings/escaping.h>
 #include <arrow/array.h>
+#include <arrow/array/builder_binary.h>
 #include <arrow/compute/cast.h>
 #include <arrow/extension_type.h>
 #include <arrow/util/bit_util.h>
@@ -146,6 +148,17 @@ Column read_column(const Array& array) {
   return column;
 }
 
+Array spell_uuids(const Array& storage) {
+  const auto& uuids = static_cast<const arrow::FixedSizeBinaryArray&>(*storage);
+  arrow::StringBuilder builder;
+  for (const std::optional<std::string_view> uuid : uuids) {
+    std::string text = uuid ? absl::BytesToHexString(*uuid) : "";
+    for (size_t dash = 8; uuid && dash <= 23; dash += 5) text.insert(dash, "-");
+    check(uuid ? builder.Append(text) : builder.AppendNull());
+  }
+  return check(builder.Finish());
+}
+
 Array with_plain_children(const Array& array) {
   const auto id = array->type_id();
   if (id != arrow::Type::STRUCT && id != arrow::Type::LIST && id != arrow::Type::LARGE_LIST) return array;
@@ -172,6 +185,7 @@ TILESAW_VECTORIZED void nullify_nans(Column& column) {
 }  // namespace
 
 Array to_plain(const Array& array) {
+  if (is_uuid(*array->type())) return spell_uuids(static_cast<const arrow::ExtensionArray&>(*array).storage());
   if (array->type_id() == arrow::Type::EXTENSION)
     return to_plain(static_cast<arrow::ExtensionArray&>(*array).storage());
   if (array->type_id() == arrow::Type::DICTIONARY) {

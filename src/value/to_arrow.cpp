@@ -197,12 +197,6 @@ class Decoder {
   ByteBuffer bytes_;
 };
 
-size_t total_bytes(const Column& column) {
-  size_t total = 0;
-  for (const Bytes bytes : column.bytes) total += bytes.size();
-  return total;
-}
-
 }  // namespace
 
 Array to_arrow(Column column, const Type& type) {
@@ -210,10 +204,11 @@ Array to_arrow(Column column, const Type& type) {
   if (column.form == Form::kWord) {
     return arrow::MakeArray(make_data(type, rows, column.valid, {word_buffer(std::move(column.words), *type)}));
   }
-  const size_t bytes = total_bytes(column);
+  const size_t bytes = column.total_bytes();
   Decoder decoder(type, bytes, bytes);
   for (size_t row = 0; row < rows; ++row) {
-    if (row + kLookAhead < rows) __builtin_prefetch(column.bytes[row + kLookAhead].data());
+    const Bytes ahead = column.bytes[std::min(row + kLookAhead, rows - 1)];
+    for (const size_t offset : {size_t{0}, ahead.size() / 2, ahead.size()}) __builtin_prefetch(ahead.data() + offset);
     if (!column.is_valid(row)) {
       decoder.add_null();
     } else if (column.form == Form::kText) {
@@ -226,7 +221,7 @@ Array to_arrow(Column column, const Type& type) {
 }
 
 Elements list_elements(const Column& lists, const Type& element_type) {
-  const size_t bytes = total_bytes(lists);
+  const size_t bytes = lists.total_bytes();
   Decoder decoder(element_type, bytes, bytes);
   Vector<Row> starts = {0};
   for (size_t row = 0; row < lists.size(); ++row) {

@@ -74,6 +74,7 @@ Type plain_type(const Type& type) {
     case Id::DICTIONARY:
       return plain_type(static_cast<const arrow::DictionaryType&>(*type).value_type());
     case Id::EXTENSION:
+      if (is_uuid(*type)) return arrow::utf8();
       return plain_type(static_cast<const arrow::ExtensionType&>(*type).storage_type());
     case Id::HALF_FLOAT:
       return arrow::float32();
@@ -105,6 +106,11 @@ Type plain_type(const Type& type) {
     default:
       return type;
   }
+}
+
+bool is_uuid(const arrow::DataType& type) {
+  return type.id() == arrow::Type::EXTENSION &&
+         static_cast<const arrow::ExtensionType&>(type).extension_name() == "arrow.uuid";
 }
 
 bool is_text(const Type& type) { return plain_type(type)->id() == arrow::Type::STRING; }

@@ -45,6 +45,8 @@ struct ValueType {
 Type plain_type(const Type& type);
 
 bool is_text(const Type& type);
+// A UUID's plain type is text, which is how other files spell it.
+bool is_uuid(const arrow::DataType& type);
 
 // The type's name in SQL, as definitions spell it.
 std::string type_name(const Type& type);

@@ -1,0 +1,90 @@
+#include "offline/training_set.h"
+
+#include <numeric>
+
+#include <arrow/array/array_base.h>
+#include <arrow/compute/cast.h>
+
+#include "base/status.h"
+#include "value/to_arrow.h"
+
+namespace tilesaw {
+namespace {
+
+// A chunk of the spine with its features. If those came out larger than foreseen, it is written in several parts.
+class Chunk {
+ public:
+  Chunk(const TrainingSet& set, size_t number, size_t batch_bytes) : set_(set), number_(number) {
+    size_t bytes = 0;
+    for (const Join& join : set.joins) bytes += join.result_bytes(number);
+    parts_ = std::clamp<size_t>(bytes / batch_bytes, 1, set.chunks.rows(number));
+  }
+
+  size_t parts() const { return parts_; }
+
+  // Thread-safe; once for each part.
+  Batch assemble(size_t part) {
+    std::call_once(loaded_, [&] {
+      spine_ = set_.chunks.take(number_);
+      for (Join& join : set_.joins) join.collect(number_, features_);
+    });
+    const size_t first = spine_.rows * part / parts_;
+    Batch batch = spine_.slice(first, spine_.rows * (part + 1) / parts_ - first);
+    Vector<Row> rows(parts_ > 1 ? batch.rows : 0);
+    std::ranges::iota(rows, first);
+
+    const Service& service = set_.service;
+    Batch scope{.columns = std::vector<Array>(service.input_count), .rows = batch.rows, .origin = batch.origin};
+    for (Column& feature : features_) {
+      scope.columns.push_back(
+          to_arrow(parts_ > 1 ? take(feature, rows) : std::move(feature), service.scope[scope.columns.size()].type));
+    }
+    if (service.derived) {
+      for (size_t input = 0; input < service.input_count; ++input)
+        scope.columns[input] = set_.spine.input(batch, input);
+      std::ranges::copy(service.derived->run(scope).outputs, std::back_inserter(scope.columns));
+    }
+
+    if (!set_.with_spine) batch.columns.clear();
+    for (size_t column = 0; Array& array : batch.columns) {  // Files may differ in layout.
+      const Type& type = set_.spine.data().schema()[column++].type;
+      if (!array->type()->Equals(type)) array = check(arrow::compute::Cast(*array, type));
+    }
+    std::ranges::move(std::span(scope.columns).subspan(service.input_count), std::back_inserter(batch.columns));
+    return batch;
+  }
+
+ private:
+  const TrainingSet& set_;
+  size_t number_;
+  size_t parts_ = 1;
+  std::once_flag loaded_;
+  Batch spine_;
+  std::vector<Column> features_;
+};
+
+}  // namespace
+
+void write_training_set(const TrainingSet& set, size_t batch_bytes, Writer& writer, Progress& progress) {
+  const std::vector<size_t> order = set.chunks.in_order();
+  auto next = order.begin();
+  std::shared_ptr<Chunk> chunk;  // While it has parts left.
+  size_t part = 0;
+  pipeline([&] -> Task {
+    if (!chunk) {
+      if (next == order.end()) return nullptr;
+      chunk = std::make_shared<Chunk>(set, *next++, batch_bytes);
+      part = 0;
+    }
+    Task task = [&writer, &progress, chunk, part] {
+      const Batch batch = chunk->assemble(part);
+      progress.done += batch.rows;
+      return writer.encode(batch);
+    };
+    if (++part == chunk->parts()) chunk = nullptr;
+    return task;
+  });
+  writer.finish();
+}
+
+}  // namespace tilesaw
