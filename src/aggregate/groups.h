@@ -21,8 +21,15 @@ class GroupedResult {
 
   // Groups come in ascending order.
   void add(const std::string& bucket, const Column& results, size_t row) {
-    out_.buffer().append(bucket);
-    append(results, row);
+    if (results.form != Form::kWord || !results.is_valid(row)) {
+      out_.buffer().append(bucket);
+      return append(results, row);
+    }
+    const Word word = results.words[row];  // The usual entry, in one step.
+    char* const item = copy_bytes(bucket, out_.buffer().extend(bucket.size() + 1 + sizeof word));
+    *item = encoding::kValue;
+    encoding::write_word(item + 1, word);
+    ++items_;
   }
   void add(Word position, const Column& results, size_t row) {
     for (; items_ < position; ++items_) {

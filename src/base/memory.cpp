@@ -146,11 +146,16 @@ bool has_room() {
          heap_growth() < kLongLivedShare * std::min(workspace(), static_cast<double>(ledger().limit));
 }
 
-size_t random_access_bytes(const void* data) {
+std::span<const char> mapping_at(const void* address) {
+  if (ledger().mapping_count == 0) return {};
   const std::scoped_lock lock(ledger().mutex);
-  return ledger().mappings.contains(data) ? static_cast<size_t>(kRandomAccessShare * workspace())
-                                          : std::numeric_limits<size_t>::max();
+  const auto after = ledger().mappings.upper_bound(address);
+  if (after == ledger().mappings.begin()) return {};
+  const std::span mapping(static_cast<const char*>(std::prev(after)->first), std::prev(after)->second);
+  return std::less<const void*>()(address, mapping.data() + mapping.size()) ? mapping : std::span<const char>();
 }
+
+size_t random_access_bytes() { return static_cast<size_t>(kRandomAccessShare * workspace()); }
 
 size_t library_allowance() { return static_cast<size_t>(kLibraryShare * workspace()); }
 

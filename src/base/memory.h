@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <memory>
 #include <new>
+#include <span>
 #include <thread>
 #include <vector>
 
@@ -31,8 +32,11 @@ size_t installed();
 // Whether data that will be needed much later may stay in memory.
 bool has_room();
 
-// How much of the array at `data` can be visited in random order without thrashing.
-size_t random_access_bytes(const void* data);
+// The file-backed array that holds this address, or nothing if it is in memory.
+std::span<const char> mapping_at(const void* address);
+
+// How much of such an array can be visited in random order without thrashing.
+size_t random_access_bytes();
 
 // What a library that manages its own memory may use.
 size_t library_allowance();

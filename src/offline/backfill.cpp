@@ -17,8 +17,7 @@
 namespace tilesaw {
 namespace {
 
-// Just under a power of two, to which Parquet's reader rounds its buffers after asking for a little extra.
-constexpr size_t kLargestBatch = 64'000;
+constexpr size_t kLargestBatch = size_t{1} << 16;
 constexpr size_t kSmallestBatch = 256;
 constexpr size_t kLargestBatchBytes = size_t{96} << 20;
 

@@ -20,6 +20,7 @@ KeyFilter::KeyFilter(size_t expected_keys)
 
 void KeyFilter::add(std::span<const uint64_t> hashes) {
   if (words_.empty()) return;
+  for (const uint64_t hash : hashes) __builtin_prefetch(&word_for(hash), 1);  // An atomic would wait for each in turn.
   for (const uint64_t hash : hashes) {
     const std::atomic_ref word(word_for(hash));
     const uint64_t bits = bits_for(hash);
@@ -32,8 +33,12 @@ TILESAW_VECTORIZED std::optional<Vector<Row>> KeyFilter::sift(std::span<const ui
   Vector<Row> kept(hashes.size());
   size_t count = 0;
   for (Row row = 0; row < hashes.size(); ++row) {
+    kept[row] = (bits_for(hashes[row]) & ~word_for(hashes[row])) == 0;
+  }
+  for (Row row = 0; row < hashes.size(); ++row) {  // Apart, so that the loads above overlap.
+    const Row passes = kept[row];
     kept[count] = row;
-    count += (bits_for(hashes[row]) & ~word_for(hashes[row])) == 0;
+    count += passes;
   }
   tested_ += hashes.size();
   passed_ += count;

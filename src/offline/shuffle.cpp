@@ -12,8 +12,9 @@ namespace {
 
 constexpr size_t kPieceRows = size_t{1} << 16;
 constexpr size_t kPieceBytes = size_t{16} << 20;  // Of text and nested values.
-// Rows are turned into columns and back this many at a time, which the first-level cache holds.
-constexpr size_t kBlockRows = 64;
+// Rows are turned into columns and back this many at a time: few enough for the cache, and enough to stream each
+// column.
+constexpr size_t kBlockRows = 256;
 // A piece is kept in parcels of about this size, so that it can be freed as its destinations are done.
 constexpr size_t kParcelBytes = size_t{200} << 10;
 

@@ -5,11 +5,13 @@
 #include <arrow/type_traits.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
+#include <parquet/exception.h>
 #include <parquet/metadata.h>
 
 #include "base/names.h"
 #include "base/parallel.h"
 #include "base/status.h"
+#include "read/parquet_column.h"
 
 namespace tilesaw {
 namespace {
@@ -50,30 +52,47 @@ class Cursor {
  public:
   Cursor(const ParquetFile& file, const std::vector<int>& row_groups, const std::vector<std::string>& columns,
          size_t batch_rows, Origin origin)
-      : reader_(file.open(batch_rows)), origin_(std::move(origin)) {
+      : reader_(file.open(batch_rows)), batch_rows_(static_cast<int64_t>(batch_rows)), origin_(std::move(origin)) {
+    for (const int group : row_groups) rows_left_ += file.metadata->RowGroup(group)->num_rows();
     std::vector<int> leaves;
-    int count = 0;
-    for (const std::string& name : columns) {
-      const auto field = find_field(file.schema, name);
-      if (field) add_leaves(reader_->manifest().schema_fields[*field], leaves);
-      positions_.push_back(field ? count++ : -1);
+    for (int position = 0; const std::string& name : columns) {
+      ColumnStream& stream = streams_.emplace_back();
+      const auto found = find_field(file.schema, name);
+      if (!found) continue;
+      const parquet::arrow::SchemaField& field = reader_->manifest().schema_fields[*found];
+      if (field.is_leaf())
+        stream =
+            stream_dense_column(*reader_->parquet_reader(), row_groups, field.column_index, file.schema[*found].type);
+      if (stream) continue;
+      add_leaves(field, leaves);
+      stream = [this, column = position++](int64_t /*rows*/) { return others_->column(column); };
     }
-    batches_ = check(reader_->GetRecordBatchReader(row_groups, leaves), origin_.name);
+    if (!leaves.empty()) batches_ = check(reader_->GetRecordBatchReader(row_groups, leaves), origin_.name);
   }
 
   std::optional<Batch> next() {
-    const auto read = check(batches_->Next(), origin_.name);
-    if (!read) return std::nullopt;
-    Batch batch{.rows = static_cast<size_t>(read->num_rows()), .origin = origin_};
-    for (const int position : positions_) batch.columns.push_back(position < 0 ? nullptr : read->column(position));
-    origin_.first += read->num_rows();
+    if (rows_left_ <= 0) return std::nullopt;
+    if (batches_) others_ = check(batches_->Next(), origin_.name);
+    if (batches_ && !others_) throw DataError("{}: the file has fewer rows than it says", origin_.name);
+    const int64_t rows = others_ ? others_->num_rows() : std::min(batch_rows_, rows_left_);
+    Batch batch{.rows = static_cast<size_t>(rows), .origin = origin_};
+    try {
+      for (const ColumnStream& stream : streams_) batch.columns.push_back(stream ? stream(rows) : nullptr);
+    } catch (const parquet::ParquetException& error) {
+      throw DataError("{}: {}", origin_.name, error.what());
+    }
+    origin_.first += rows;
+    rows_left_ -= rows;
     return batch;
   }
 
  private:
   std::unique_ptr<parquet::arrow::FileReader> reader_;
-  std::unique_ptr<arrow::RecordBatchReader> batches_;
-  std::vector<int> positions_;
+  std::vector<ColumnStream> streams_;                  // Empty for a column that the file lacks.
+  std::unique_ptr<arrow::RecordBatchReader> batches_;  // Of the columns that are not dense, if any.
+  std::shared_ptr<arrow::RecordBatch> others_;         // Their current batch.
+  int64_t batch_rows_;
+  int64_t rows_left_ = 0;
   Origin origin_;
 };
 

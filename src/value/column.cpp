@@ -6,6 +6,30 @@
 
 namespace tilesaw {
 
+namespace {
+
+// Gives the column its own bytes, in the order of its rows, reading those on disk a stretch at a time.
+void copy_in_order(Column& column, std::span<const char> on_disk) {
+  const auto copies = std::make_shared<Vector<char>>(column.total_bytes());
+  const size_t reach = memory::random_access_bytes();
+  const size_t passes = on_disk.size() / reach + 1;
+  const auto pass_of = [&](Bytes bytes) {
+    const size_t offset = reinterpret_cast<uintptr_t>(bytes.data()) - reinterpret_cast<uintptr_t>(on_disk.data());
+    return std::min(offset / reach, passes - 1);
+  };
+  for (size_t pass = 0; pass < passes; ++pass) {
+    stop_if_cancelled();
+    for (char* to = copies->data(); Bytes& bytes : column.bytes) {
+      if (pass_of(bytes) == pass) copy_bytes(bytes, to);
+      if (pass + 1 == passes) bytes = {to, bytes.size()};
+      to += bytes.size();
+    }
+  }
+  column.owner = copies;
+}
+
+}  // namespace
+
 Column Column::nulls(Form form, size_t rows) {
   Column column{.form = form, .valid = Vector<Flag>(rows, 0)};
   form == Form::kWord ? column.words.assign(rows, 0) : column.bytes.resize(rows);
@@ -25,8 +49,8 @@ Vector<T> take(const Vector<T>& values, std::span<const Row> rows) {
   Vector<T> taken = with_headroom<T>(rows.size());
   const T* const from = values.data();
   T* const to = taken.data();
-  const size_t reach = memory::random_access_bytes(from) / sizeof(T);
-  if (values.size() <= reach) {
+  const size_t reach = memory::random_access_bytes() / sizeof(T);
+  if (values.size() <= reach || memory::mapping_at(from).empty()) {
     parallel_blocks(rows.size(), [=](size_t begin, size_t end) {
       for (size_t i = begin; i < end; ++i) to[i] = from[rows[i]];
     });
@@ -52,6 +76,11 @@ Column take(const Column& column, std::span<const Row> rows) {
     taken.words = take(column.words, rows);
   } else {
     taken.bytes = take(column.bytes, rows);
+    // Rows that spilled come after those that did not.
+    const auto last =
+        std::find_if(column.bytes.rbegin(), column.bytes.rend(), [](Bytes bytes) { return !bytes.empty(); });
+    const auto on_disk = last == column.bytes.rend() ? std::span<const char>() : memory::mapping_at(last->data());
+    if (on_disk.size() > memory::random_access_bytes()) copy_in_order(taken, on_disk);
   }
   if (!column.valid.empty()) taken.valid = take(column.valid, rows);
   return taken;

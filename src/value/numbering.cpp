@@ -22,11 +22,12 @@ struct BytesHash {
 // Keys are mostly short enough to compare without a call.
 struct BytesEqual {
   bool operator()(Bytes a, Bytes b) const {
-    if (a.size() != b.size() || a.size() < 8 || a.size() > 16) return a == b;
-    const auto differ_at = [&](size_t at) {
-      return load_unaligned<uint64_t>(&a[at]) ^ load_unaligned<uint64_t>(&b[at]);
+    if (a.size() != b.size()) return false;
+    const auto same_ends = [&]<class T>(T /*width*/) {
+      const auto differ_at = [&](size_t at) { return load_unaligned<T>(&a[at]) ^ load_unaligned<T>(&b[at]); };
+      return (differ_at(0) | differ_at(a.size() - sizeof(T))) == 0;
     };
-    return (differ_at(0) | differ_at(a.size() - 8)) == 0;
+    return a.size() < 4 || a.size() > 16 ? a == b : a.size() < 8 ? same_ends(uint32_t()) : same_ends(uint64_t());
   }
 };
 

@@ -63,7 +63,7 @@ template <class T>
 TILESAW_VECTORIZED void append_fixed_values(const arrow::Array& array, ByteBuffer& out) {
   const T* const values = array.data()->GetValues<T>(1);
   const int64_t rows = array.length();
-  if (array.null_count() == 0) return out.append({reinterpret_cast<const char*>(values), rows * sizeof(T)});
+
   char* next = out.extend((rows - array.null_count() + 1) * sizeof(T));
   const auto append = [&](int64_t row, bool is_valid) {
     store_unaligned(next, values[row]);
@@ -89,14 +89,18 @@ void append_strings(const arrow::StringArray& strings, ByteBuffer& out) {
   out.trim(next);
 }
 
-PlainPage finish_page(ByteBuffer page, size_t levels, const arrow::Array& leaf) {
+PlainPage finish_page(ByteBuffer bytes, size_t levels, const arrow::Array& leaf) {
+  PlainPage page{.levels = static_cast<int32_t>(levels)};
+  const int width = leaf.type()->byte_width();
   if (leaf.type_id() == arrow::Type::STRING) {
-    append_strings(static_cast<const arrow::StringArray&>(leaf), page);
-  } else {
-    leaf.type()->byte_width() == 4 ? append_fixed_values<uint32_t>(leaf, page)
-                                   : append_fixed_values<uint64_t>(leaf, page);
+    append_strings(static_cast<const arrow::StringArray&>(leaf), bytes);
+  } else if (leaf.null_count() > 0) {
+    width == 4 ? append_fixed_values<uint32_t>(leaf, bytes) : append_fixed_values<uint64_t>(leaf, bytes);
+  } else if (leaf.length() > 0) {
+    page.body.push_back(arrow::SliceBuffer(leaf.data()->buffers[1], leaf.offset() * width, leaf.length() * width));
   }
-  return {.bytes = adopt(std::move(page)), .levels = static_cast<int32_t>(levels)};
+  page.body.insert(page.body.begin(), adopt(std::move(bytes)));
+  return page;
 }
 
 PlainPage encode_flat(const arrow::Array& array) {
@@ -142,6 +146,34 @@ PlainPage encode_repeated(const arrow::ListArray& lists, const arrow::Array& all
 }
 
 }  // namespace
+
+int64_t PlainPage::size() const {
+  int64_t size = 0;
+  for (const auto& piece : body) size += piece->size();
+  return size;
+}
+
+// Parquet's PageHeader in Thrift's compact protocol, where a field starts with the step from the last field's number
+// in four bits and its type in four more.
+std::shared_ptr<arrow::Buffer> PlainPage::header(int64_t stored_size) const {
+  constexpr char kNextInteger = 0x15;
+  constexpr char kSecondNextStruct = 0x2C;
+  constexpr int64_t kDataPage = 0;
+  constexpr int64_t kPlain = 0;
+  constexpr int64_t kRunLength = 3;
+  ByteBuffer out;
+  const auto append_integers = [&](std::initializer_list<int64_t> integers) {
+    for (const int64_t integer : integers) {
+      out.append(kNextInteger);
+      append_varint(2 * integer, out);  // Zigzag.
+    }
+  };
+  append_integers({kDataPage, size(), stored_size});
+  out.append(kSecondNextStruct);
+  append_integers({levels, kPlain, kRunLength, kRunLength});
+  out.append(std::string_view("\0\0", 2));  // Ends both structs.
+  return adopt(std::move(out));
+}
 
 bool has_plain_pages(const arrow::DataType& type) {
   const auto is_plain_element = [](const arrow::Field& field) {

@@ -9,10 +9,14 @@
 
 namespace tilesaw {
 
-// The body of a data page (version 1): repetition and definition levels, then values in the PLAIN encoding.
+// A data page (version 1): repetition and definition levels, then values in the PLAIN encoding.
 struct PlainPage {
-  std::shared_ptr<arrow::Buffer> bytes;
+  arrow::BufferVector body;  // In pieces, so that values can be written from where they are.
   int32_t levels = 0;
+
+  int64_t size() const;
+  // What precedes the body in the file, once that has been compressed to `stored_size`.
+  std::shared_ptr<arrow::Buffer> header(int64_t stored_size) const;
 };
 
 // Whether `encode_plain_pages` takes a nullable column of this type. Features mostly are such columns, and Arrow's

@@ -5,9 +5,6 @@
 #include <arrow/table.h>
 #include <arrow/util/compression.h>
 #include <parquet/arrow/writer.h>
-#include <parquet/column_page.h>
-#include <parquet/column_writer.h>
-#include <parquet/exception.h>
 #include <parquet/file_reader.h>
 #include <parquet/file_writer.h>
 
@@ -20,8 +17,14 @@ namespace tilesaw {
 namespace {
 
 using Buffer = std::shared_ptr<arrow::Buffer>;
-// Writes one leaf column of a row group at the end of the file, and describes it.
-using ColumnChunk = std::function<void(parquet::ColumnChunkMetaDataBuilder&)>;
+
+// One leaf column of a row group, ready for the file.
+struct ColumnChunk {
+  arrow::BufferVector bytes;
+  int64_t values = 0;
+  int64_t uncompressed_size = 0;
+  std::map<parquet::Encoding::type, int32_t> pages;
+};
 
 constexpr size_t kLargestPlainPage = size_t{1} << 28;
 
@@ -67,27 +70,23 @@ class ParquetWriter final : public Writer {
       parquet::RowGroupMetaDataBuilder& group = *metadata_->AppendRowGroup();
       group.set_num_rows(rows);
       const int64_t start = position();
-      translating_errors([&] {
-        for (const ColumnChunk& chunk : chunks) chunk(*group.NextColumnChunk());
-      });
+      for (const ColumnChunk& chunk : chunks) {
+        const int64_t offset = position();
+        for (const Buffer& bytes : chunk.bytes) write(bytes);
+        group.NextColumnChunk()->Finish(chunk.values, 0, -1, offset, position() - offset, chunk.uncompressed_size,
+                                        false, false, {}, chunk.pages);
+      }
       group.Finish(position() - start);
     };
   }
 
   void finish() override {
-    translating_errors(
-        [&] { parquet::WriteFileMetaData(*metadata_->Finish(empty_->key_value_metadata()), file_.stream().get()); });
+    const auto footer = check(arrow::io::BufferOutputStream::Create());
+    parquet::WriteFileMetaData(*metadata_->Finish(empty_->key_value_metadata()), footer.get());
+    write(check(footer->Finish()));
   }
 
  private:
-  void translating_errors(const std::function<void()>& action) const {
-    try {
-      action();
-    } catch (const parquet::ParquetException& error) {
-      throw DataError("{}: {}", file_.location().name(), error.what());
-    }
-  }
-
   int64_t position() const { return check(file_.stream()->Tell(), file_.location().name()); }
   void write(const Buffer& bytes) const { check(file_.stream()->Write(bytes), file_.location().name()); }
 
@@ -104,7 +103,6 @@ class ParquetWriter final : public Writer {
   }
 
   Buffer compress(const Buffer& bytes) const {
-    if (compression_ == arrow::Compression::UNCOMPRESSED) return bytes;
     const auto codec = check(arrow::util::Codec::Create(compression_));
     const Buffer room = check(arrow::AllocateBuffer(codec->MaxCompressedLen(bytes->size(), bytes->data())));
     return arrow::SliceBuffer(room, 0,
@@ -114,18 +112,19 @@ class ParquetWriter final : public Writer {
   // Adds nothing if the column needs more than one page.
   bool add_plain_chunks(const arrow::Array& array, std::vector<ColumnChunk>& chunks) const {
     const std::vector<PlainPage> pages = encode_plain_pages(array);
-    if (std::ranges::any_of(
-            pages, [](const PlainPage& page) { return std::cmp_greater(page.bytes->size(), kLargestPlainPage); }))
+    if (std::ranges::any_of(pages,
+                            [](const PlainPage& page) { return std::cmp_greater(page.size(), kLargestPlainPage); }))
       return false;
-    for (const PlainPage& plain : pages) {
-      using parquet::Encoding;
-      const parquet::DataPageV1 page(compress(plain.bytes), plain.levels, Encoding::PLAIN, Encoding::RLE, Encoding::RLE,
-                                     plain.bytes->size());
-      chunks.emplace_back([this, page](parquet::ColumnChunkMetaDataBuilder& metadata) {
-        const auto pager = parquet::PageWriter::Open(file_.stream(), arrow::Compression::UNCOMPRESSED, &metadata);
-        pager->WriteDataPage(page);
-        pager->Close(false, false);
-      });
+    for (const PlainPage& page : pages) {
+      const bool is_compressed = compression_ != arrow::Compression::UNCOMPRESSED;
+      arrow::BufferVector bytes =
+          is_compressed ? std::vector{compress(check(arrow::ConcatenateBuffers(page.body)))} : page.body;
+      const Buffer header = page.header(is_compressed ? bytes[0]->size() : page.size());
+      bytes.insert(bytes.begin(), header);
+      chunks.push_back({.bytes = std::move(bytes),
+                        .values = page.levels,
+                        .uncompressed_size = header->size() + page.size(),
+                        .pages = {{parquet::Encoding::PLAIN, 1}}});
     }
     return true;
   }
@@ -135,14 +134,12 @@ class ParquetWriter final : public Writer {
                         std::vector<ColumnChunk>& chunks) const {
     const EncodedFile encoded = encode_file(*arrow::Table::Make(arrow::schema({field}), {array}), true);
     for (int leaf = 0; leaf < encoded.metadata->num_columns(); ++leaf) {
-      chunks.emplace_back([this, encoded, leaf](parquet::ColumnChunkMetaDataBuilder& metadata) {
-        const auto chunk = encoded.metadata->RowGroup(0)->ColumnChunk(leaf);
-        std::map<parquet::Encoding::type, int32_t> pages;
-        for (const auto& stats : chunk->encoding_stats()) pages[stats.encoding] = stats.count;
-        metadata.Finish(chunk->num_values(), 0, -1, position(), chunk->total_compressed_size(),
-                        chunk->total_uncompressed_size(), false, false, {}, pages);
-        write(arrow::SliceBuffer(encoded.bytes, chunk->data_page_offset(), chunk->total_compressed_size()));
-      });
+      const auto described = encoded.metadata->RowGroup(0)->ColumnChunk(leaf);
+      ColumnChunk& chunk = chunks.emplace_back(
+          ColumnChunk{.values = described->num_values(), .uncompressed_size = described->total_uncompressed_size()});
+      chunk.bytes = {
+          arrow::SliceBuffer(encoded.bytes, described->data_page_offset(), described->total_compressed_size())};
+      for (const auto& stats : described->encoding_stats()) chunk.pages[stats.encoding] = stats.count;
     }
   }
 
