@@ -35,7 +35,7 @@ struct Table {
     return {check(check(arrow::ImportRecordBatchReader(stream))->ToTable())};
   }
 
-  nb::capsule to_stream() const {
+  nb::capsule to_stream(const nb::handle& /*requested_schema*/) const {
     auto stream = std::make_unique<ArrowArrayStream>();
     check(arrow::ExportRecordBatchReader(std::make_shared<arrow::TableBatchReader>(table), stream.get()));
     return {stream.release(), kStreamCapsule, [](void* pointer) noexcept {
@@ -70,78 +70,57 @@ Definitions with_tables(Definitions definitions, const std::map<std::string, Tab
   return definitions;
 }
 
-void bind_options(nb::module_& module) {
-  nb::class_<Table>(module, "Table")
-      .def_static("of", &Table::from)
-      .def(
-          "__arrow_c_stream__", [](const Table& self, nb::handle /*schema*/) { return self.to_stream(); },
-          nb::arg("requested_schema").none() = nb::none());
-  nb::class_<Resources>(module, "Resources")
-      .def("__init__",
-           [](Resources* self, size_t threads, const std::string& memory_limit, const std::string& spill_dir) {
-             new (self) Resources{.threads = threads,
-                                  .memory_limit = memory_limit.empty() ? 0 : parse_bytes(memory_limit),
-                                  .spill_folder = spill_dir};
-           });
-  nb::class_<SpineOptions>(module, "Spine")
-      .def(
-          "__init__",
-          [](SpineOptions* self, const std::optional<Table>& table, std::string path, std::string timestamp,
-             std::string unit, std::string zone, std::string format) {
-            new (self)
-                SpineOptions{.path = std::move(path),
-                             .table = table ? table->table : nullptr,
-                             .timestamp = std::move(timestamp),
-                             .time = {.unit = std::move(unit), .format = std::move(format), .zone = std::move(zone)}};
-          },
-          nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
+void make_resources(Resources* self, size_t threads, const std::string& memory_limit, const std::string& spill_dir) {
+  const size_t bytes = memory_limit.empty() ? 0 : parse_bytes(memory_limit);
+  new (self) Resources{.threads = threads, .memory_limit = bytes, .spill_folder = spill_dir};
 }
 
-void bind_definitions(nb::module_& module) {
-  nb::class_<Definitions>(module, "Definitions")
-      .def_static("parse", &Definitions::parse)
-      .def_static("read", &Definitions::read)
-      .def("with_tables", &with_tables)
-      .def("sources",
-           [](const Definitions& self) {
-             std::map<std::string, bool> has_id;
-             for (const SourceDefinition& source : self.sources) has_id[source.name] = static_cast<bool>(source.id);
-             return has_id;
-           })
-      .def("backfill",
-           [](const Definitions& self, const std::string& service, const SpineOptions& spine,
-              const Resources& resources) {
-             Table result;
-             run_interruptibly(resources, [&](size_t memory_limit, Progress& progress) {
-               result.table = backfill_to_table(
-                   self, {.service = service, .spine = spine, .memory_limit = memory_limit}, progress);
-             });
-             return result;
-           })
-      .def("backfill_to",
-           [](const Definitions& self, const std::string& service, const SpineOptions& spine,
-              const Resources& resources, const std::string& out, const std::string& compression) {
-             size_t rows = 0;
-             run_interruptibly(resources, [&](size_t memory_limit, Progress& progress) {
-               rows = backfill_to_file(self, {.service = service, .spine = spine, .memory_limit = memory_limit},
-                                       Location::parse(out), parse_compression(compression), progress)
-                          .rows;
-             });
-             return rows;
-           })
-      .def("validate", [](const Definitions& self) {
-        Validation validation;
-        run_interruptibly({},
-                          [&](size_t /*memory_limit*/, Progress& progress) { validation = validate(self, progress); });
-        nb::list features;
-        for (const auto& service : validation.services) {
-          for (const auto& feature : service.features) {
-            features.append(nb::make_tuple(service.name, feature.name, feature.type,
-                                           feature.grows_with.empty() ? feature.bytes_per_key : std::nullopt));
-          }
-        }
-        return features;
-      });
+void make_spine(SpineOptions* self, const std::optional<Table>& table, std::string path, std::string timestamp,
+                std::string unit, std::string zone, std::string format) {
+  new (self) SpineOptions{.path = std::move(path),
+                          .table = table ? table->table : nullptr,
+                          .timestamp = std::move(timestamp),
+                          .time = {.unit = std::move(unit), .format = std::move(format), .zone = std::move(zone)}};
+}
+
+// Whether each source has an id.
+std::map<std::string, bool> list_sources(const Definitions& definitions) {
+  std::map<std::string, bool> has_id;
+  for (const SourceDefinition& source : definitions.sources) has_id[source.name] = static_cast<bool>(source.id);
+  return has_id;
+}
+
+Table backfill(const Definitions& definitions, const std::string& service, const SpineOptions& spine,
+               const Resources& resources) {
+  Table result;
+  run_interruptibly(resources, [&](size_t memory_limit, Progress& progress) {
+    result.table = backfill_to_table(definitions, {service, spine, memory_limit}, progress);
+  });
+  return result;
+}
+
+size_t backfill_to(const Definitions& definitions, const std::string& service, const SpineOptions& spine,
+                   const Resources& resources, const std::string& out, const std::string& compression) {
+  Summary summary;
+  run_interruptibly(resources, [&](size_t memory_limit, Progress& progress) {
+    summary = backfill_to_file(definitions, {service, spine, memory_limit}, Location::parse(out),
+                               parse_compression(compression), progress);
+  });
+  return summary.rows;
+}
+
+nb::list list_features(const Definitions& definitions) {
+  Validation validation;
+  run_interruptibly({},
+                    [&](size_t /*memory_limit*/, Progress& progress) { validation = validate(definitions, progress); });
+  nb::list features;
+  for (const auto& service : validation.services) {
+    for (const auto& feature : service.features) {
+      const nb::object bytes = feature.grows_with.empty() ? nb::cast(feature.bytes_per_key) : nb::none();
+      features.append(nb::make_tuple(service.name, feature.name, feature.type, bytes));
+    }
+  }
+  return features;
 }
 
 }  // namespace
@@ -155,6 +134,19 @@ NB_MODULE(_native, module) {
   module.attr("VERSION") = TILESAW_VERSION;
   module.def("rewrite_definitions", &rewrite_definitions);
   module.def("finish_with_s3", &finish_with_s3);
-  bind_options(module);
-  bind_definitions(module);
+
+  nb::class_<Table>(module, "Table")
+      .def_static("of", &Table::from)
+      .def("__arrow_c_stream__", &Table::to_stream, nb::arg("requested_schema").none() = nb::none());
+  nb::class_<Resources>(module, "Resources").def("__init__", &make_resources);
+  nb::class_<SpineOptions>(module, "Spine")
+      .def("__init__", &make_spine, nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
+  nb::class_<Definitions>(module, "Definitions")
+      .def_static("parse", &Definitions::parse)
+      .def_static("read", &Definitions::read)
+      .def("with_tables", &with_tables)
+      .def("sources", &list_sources)
+      .def("backfill", &backfill)
+      .def("backfill_to", &backfill_to)
+      .def("validate", &list_features);
 }

@@ -22,7 +22,7 @@ namespace tilesaw::memory {
 namespace {
 
 // For the libraries, and for the pages that are mapped between two looks of the watchdog.
-constexpr size_t kHeadroom = size_t{140} << 20;
+constexpr size_t kHeadroom = size_t{190} << 20;
 // Shares of the rest of the limit.
 constexpr double kLongLivedShare = 0.3;
 constexpr double kHeapShare = 0.6;
@@ -37,7 +37,7 @@ constexpr size_t kSmallestMapping = size_t{32} << 10;
 constexpr size_t kLargeMapping = size_t{1} << 20;
 constexpr size_t kMostSmallMappings = 30'000;
 // No job works in less, so a lower limit only makes long-lived data spill sooner.
-constexpr size_t kSmallestWorkspace = size_t{140} << 20;
+constexpr size_t kSmallestWorkspace = size_t{96} << 20;
 
 struct Resident {
   double total = 0;
@@ -102,8 +102,7 @@ void shed_pages() {
   const Resident resident = Resident::now();
   ledger().slack = std::max(0.0, resident.anonymous - ledger().resident_at_start.anonymous - heap_growth());
   if (resident.total - ledger().resident_at_start.total < kResidentShare * workspace()) return;
-  // The mappings are shared, so their contents live on in the files.
-  for (const auto& [data, bytes] : ledger().mappings) madvise(const_cast<void*>(data), bytes, MADV_DONTNEED);
+  for (const auto& [data, bytes] : ledger().mappings) release_pages({static_cast<const char*>(data), bytes});
 }
 
 void watch(const std::stop_token& stop) {
@@ -155,6 +154,11 @@ std::span<const char> mapping_at(const void* address) {
   return std::less<const void*>()(address, mapping.data() + mapping.size()) ? mapping : std::span<const char>();
 }
 
+void release_pages(std::span<const char> mapping) {
+  // The mapping is shared, so its contents live on in the file.
+  madvise(const_cast<char*>(mapping.data()), mapping.size(), MADV_DONTNEED);
+}
+
 size_t random_access_bytes() { return static_cast<size_t>(kRandomAccessShare * workspace()); }
 
 size_t library_allowance() { return static_cast<size_t>(kLibraryShare * workspace()); }
@@ -174,7 +178,10 @@ int open_spill_file() {
 
 void* allocate(size_t bytes) {
   const size_t smallest = ledger().mapping_count < kMostSmallMappings ? kSmallestMapping : kLargeMapping;
-  if (bytes >= smallest && !fits_on_heap(bytes)) return map_file(bytes);
+  if (bytes >= smallest && !fits_on_heap(bytes)) {
+    if (bytes >= kLargeMapping) shed_pages();  // On a busy machine the watchdog may be late.
+    return map_file(bytes);
+  }
   uint8_t* data = nullptr;
   if (!arrow::default_memory_pool()->Allocate(static_cast<int64_t>(bytes), &data).ok()) throw std::bad_alloc();
   return data;

@@ -35,6 +35,9 @@ bool has_room();
 // The file-backed array that holds this address, or nothing if it is in memory.
 std::span<const char> mapping_at(const void* address);
 
+// Lets go of such an array's pages now. One read maps many, so scattered reads can outrun the watchdog.
+void release_pages(std::span<const char> mapping);
+
 // How much of such an array can be visited in random order without thrashing.
 size_t random_access_bytes();
 

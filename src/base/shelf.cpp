@@ -43,7 +43,9 @@ void Parcel::read(size_t offset, size_t size, char* into) const {
 }
 
 Parcel Shelf::put(Vector<char> bytes, double lifetime) {
-  if (bytes.empty() || memory::has_room()) return {.bytes = std::make_shared<const Vector<char>>(std::move(bytes))};
+  // Bytes that had to be mapped from a file show that there was no room for them.
+  if (bytes.empty() || (memory::has_room() && memory::mapping_at(bytes.data()).empty()))
+    return {.bytes = std::make_shared<const Vector<char>>(std::move(bytes))};
   Parcel parcel;
   {
     const std::scoped_lock lock(mutex_);

@@ -83,8 +83,9 @@ int run(int argc, char** argv) {
   app.add_subcommand("describe", "List the operations")->callback([] { fmt::print("{}", report_operations()); });
   const std::vector<std::string> commands = {"backfill", "validate", "describe"};
   if (argc < 2) throw DefinitionError("a command is needed\n\n{}", app.help());
-  if (argv[1][0] != '-' && !std::ranges::contains(commands, argv[1]))
+  if (argv[1][0] != '-' && !std::ranges::contains(commands, argv[1])) {
     throw DefinitionError("{}", unknown_name("command", argv[1], commands));
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -11,13 +11,15 @@ using Table = std::vector<std::vector<std::string>>;
 std::string align(const Table& rows) {
   std::vector<size_t> widths(rows[0].size());
   for (const auto& row : rows) {
-    for (size_t column = 0; column < row.size(); ++column)
+    for (size_t column = 0; column < row.size(); ++column) {
       widths[column] = std::max(widths[column], row[column].size());
+    }
   }
   std::string text;
   for (const auto& row : rows) {
-    for (size_t column = 0; column < row.size(); ++column)
+    for (size_t column = 0; column < row.size(); ++column) {
       text += fmt::format("{:{}}", row[column], widths[column] + 2);
+    }
     text.erase(text.find_last_not_of(' ') + 1);
     text += '\n';
   }
@@ -41,8 +43,9 @@ std::string reasons(std::initializer_list<std::pair<size_t, std::string_view>> c
 
 std::string report_sources(const std::vector<Summary::SourceRows>& sources) {
   std::string text;
-  for (const auto& source : sources)
+  for (const auto& source : sources) {
     text += fmt::format("Read {} from source {}\n", counted(source.read, "event"), source.name);
+  }
   return text;
 }
 
@@ -74,8 +77,9 @@ std::string report_backfill(const Summary& summary, std::string_view output, dou
     text += fmt::format("Spine rows without events in view {}: {}\n", join.view,
                         reasons({{join.unknown_keys, "with an unknown key"}, {join.null_keys, "with a null key"}}));
   }
-  if (summary.spilled_bytes)
+  if (summary.spilled_bytes) {
     text += fmt::format("Spilled {} MB to disk\n", number((summary.spilled_bytes + 999'999) / 1'000'000));
+  }
   return text + fmt::format("Wrote {} with {} to {} in {:.2f} s\n", counted(summary.rows, "row"),
                             counted(summary.features, "feature"), output, seconds);
 }

@@ -67,12 +67,14 @@ std::vector<File> list_files(const Location& location) {
   while (!inspect(root).IsDirectory()) {
     const std::filesystem::path path(root);
     pattern.insert(pattern.begin(), path.filename());
-    if (root == "." || (!location.is_local && !path.has_parent_path()))
+    if (root == "." || (!location.is_local && !path.has_parent_path())) {
       throw DataError("{}: no such bucket or folder", location.name());
+    }
     root = path.has_parent_path() ? path.parent_path().string() : ".";
   }
-  if (!pattern.empty() && pattern[0].find_first_of("*?[") == std::string::npos)
+  if (!pattern.empty() && pattern[0].find_first_of("*?[") == std::string::npos) {
     throw DataError("{}: no such file", location.name());
+  }
 
   arrow::fs::FileSelector selector;
   selector.base_dir = root;

@@ -20,8 +20,9 @@ OutputFile::OutputFile(Location location) : location_(std::move(location)) {
     std::error_code ignored;
     if (fs::is_symlink(location_.path, ignored)) location_.path = fs::weakly_canonical(location_.path, ignored);
     const fs::path target(location_.path);
-    if (fs::exists(target, ignored) && !fs::is_regular_file(target, ignored))
+    if (fs::exists(target, ignored) && !fs::is_regular_file(target, ignored)) {
       throw DataError("{}: not a regular file", name);
+    }
     if (target.has_parent_path()) fs::create_directories(target.parent_path(), ignored);
     temporary_path_ = target.parent_path() / fmt::format(".tilesaw-{:08x}.partial", std::random_device()());
   }

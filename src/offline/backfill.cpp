@@ -1,5 +1,5 @@
-// A backfill reads the spine and then each source into partitions by key, sweeps each
-// partition, and puts the results back in the spine's order.
+// A backfill reads the spine and then each source into partitions by key, sweeps each partition, and puts the results
+// back in the spine's order.
 
 #include "offline/backfill.h"
 
@@ -39,8 +39,9 @@ class Backfill {
         progress_(progress) {
     for (const JoinDefinition& join : joins()) {
       const SourceDefinition& source = plan_.view(join.view).source.definition;
-      if (!source.has_history())
+      if (!source.has_history()) {
         source.mark.fail("source {} has no `path` or `query` to backfill from", quote(source.name));
+      }
     }
     for (const Field& output : service_.outputs()) {
       if (!find_field(spine_.data().schema(), output.name)) continue;
@@ -65,9 +66,10 @@ class Backfill {
       const std::string name = std::filesystem::path(output.path).filename();
       is_input |= source.query.text.contains("'" + name + "'") || source.query.text.contains("/" + name + "'");
     }
-    if (is_input)
+    if (is_input) {
       throw DefinitionError("{} is an input, or matches a source's `path`; choose another name for the output",
                             output.name());
+    }
   }
 
   Summary run(Writer& writer, bool with_spine) {
@@ -160,16 +162,17 @@ class Backfill {
     const bool keep_columns = with_spine || service_.derived;
     progress_.begin("reading the spine", spine_.data().estimated_rows());
     const size_t rows = batch_rows(spine_.data(), result_bytes_per_row(std::nullopt));
-    spine_.data().scan(with_spine ? all : spine_.needed_columns(), rows,
-                       [&](const Batch& batch, Dataset::Position position) {
-                         const Vector<Instant> times = spine_.times(batch);
-                         for (size_t input = 0; input < service_.definition.request.size(); ++input)
-                           spine_.input(batch, input);
-                         const size_t chunk = chunks_.add(keep_columns ? batch : Batch{.rows = batch.rows}, position);
-                         for (size_t i = 0; i < joins_.size(); ++i)
-                           joins_[i].add_rows(spine_.keys(batch, joins()[i], joins_[i].view()), times, chunk, position);
-                         progress_.done += batch.rows;
-                       });
+    const auto add = [&](const Batch& batch, Dataset::Position position) {
+      const Vector<Instant> times = spine_.times(batch);
+      // A wrong request input fails now, before the long work.
+      for (size_t input = 0; input < service_.definition.request.size(); ++input) spine_.input(batch, input);
+      const size_t chunk = chunks_.add(keep_columns ? batch : Batch{.rows = batch.rows}, position);
+      for (size_t i = 0; i < joins_.size(); ++i) {
+        joins_[i].add_rows(spine_.keys(batch, joins()[i], joins_[i].view()), times, chunk, position);
+      }
+      progress_.done += batch.rows;
+    };
+    spine_.data().scan(with_spine ? all : spine_.needed_columns(), rows, add);
     summary_.rows = progress_.done;
   }
 
@@ -228,8 +231,9 @@ Summary backfill_to_file(const Definitions& definitions, BackfillRequest request
   if (is_parquet && output.compression() != arrow::Compression::UNCOMPRESSED) {
     throw DefinitionError("{}: Parquet is compressed inside; use .parquet with --compression", output.name());
   }
-  if (!is_parquet)
+  if (!is_parquet) {
     request.spine.kept_text = output.format() == FileFormat::kCsv ? KeptText::kAll : KeptText::kJsonStrings;
+  }
   return with_inferred_types([&](bool infer_from_all) {
     Backfill backfill(definitions, request, infer_from_all, progress);
     backfill.refuse_to_replace_input(output);

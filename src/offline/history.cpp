@@ -51,8 +51,9 @@ void ViewHistory::add(const SourceRows& rows, Dataset::Position position) {
   const auto append = [&](auto&&... more) { (columns.push_back(std::move(more)), ...); };
   append(events.key, events.time);
   if (events.sequence) append(*events.sequence);
-  if (auto& identity = events.identity)
+  if (auto& identity = events.identity) {
     append(identity->id, identity->contents, identity->passed, addresses(rows.batch));
+  }
   std::ranges::move(events.inputs, std::back_inserter(columns));
   // Conflicting duplicates are an error whichever keys are wanted.
   if (const auto kept = rows.id ? std::nullopt : wanted_.sift(hashes)) {
@@ -67,9 +68,10 @@ ViewHistory::Partition ViewHistory::load(size_t partition) const {
   auto next = std::make_move_iterator(columns.begin());
   Partition loaded{.key = *next++, .times = (*next++).words};
   if (view_.source.sequence) loaded.sequence = *next++;
-  if (view_.source.id)
+  if (view_.source.id) {
     loaded.identity = {
         .id = *next++, .contents = (*next++).words, .passed = (*next++).words, .addresses = (*next++).words};
+  }
   loaded.inputs.assign(next, std::make_move_iterator(columns.end()));
   return loaded;
 }

@@ -38,8 +38,9 @@ void Join::add_rows(Column keys, std::span<const Instant> times, size_t chunk, D
 void Join::run(size_t chunks, bool is_last_use, Progress& progress) {
   results_.emplace(result_slots_, chunks);
   std::vector<size_t> rows(history_.events().destination_count());
-  for (size_t partition = 0; partition < rows.size(); ++partition)
+  for (size_t partition = 0; partition < rows.size(); ++partition) {
     rows[partition] = history_.events().rows(partition) + queries_->rows(partition);
+  }
   const size_t total = std::reduce(rows.begin(), rows.end());
   progress.begin("computing features", total);
 
@@ -88,8 +89,9 @@ void Join::answer_null_keys() {
   for (size_t first = 0; first < addresses.size(); first += kRowsAtOnce) {
     const size_t rows = std::min(kRowsAtOnce, addresses.size() - first);
     std::vector<Column> features;
-    for (const Shuffle::Slot& slot : std::span(result_slots_).subspan(1))
+    for (const Shuffle::Slot& slot : std::span(result_slots_).subspan(1)) {
       features.push_back(Column::nulls(slot.form, rows));
+    }
     deliver(std::span(addresses).subspan(first, rows), std::move(features));
   }
 }

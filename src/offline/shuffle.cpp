@@ -29,8 +29,9 @@ struct BytesField {
 
 // The processor follows only a few streams by itself, and here there is one for each slice.
 void prefetch(const void* start, size_t size) {
-  for (size_t offset = 0; offset < std::min(size, 32 * kLine); offset += kLine)
+  for (size_t offset = 0; offset < std::min(size, 32 * kLine); offset += kLine) {
     __builtin_prefetch(static_cast<const char*>(start) + offset);
+  }
 }
 
 // Writes a block of a column, from `first` on, into its place in the rows.
@@ -156,8 +157,9 @@ void Shuffle::add_piece(uint64_t order, std::span<const Column> columns, std::sp
       for (size_t bit = 0; bit < 8 && 8 * group + bit < nullable_.size(); ++bit) {
         gather_nulls(columns[nullable_[8 * group + bit]], first_row + first, to.size(), bit, flags);
       }
-      for (size_t i = 0, offset = slots_.size() * sizeof(Word) + group; i < to.size(); ++i)
+      for (size_t i = 0, offset = slots_.size() * sizeof(Word) + group; i < to.size(); ++i) {
         block[i][offset] = static_cast<char>(flags[i]);
+      }
     }
   }
 
@@ -166,8 +168,9 @@ void Shuffle::add_piece(uint64_t order, std::span<const Column> columns, std::sp
     const Parcel parcel = shelf_.put(std::move(bytes), static_cast<double>(end - 1) / count);
     const std::scoped_lock lock(mutex_);
     for (size_t offset = 0; destination < end; offset += sizes[destination++]) {
-      if (rows[destination])
+      if (rows[destination]) {
         slices_[destination].push_back({{order, first_row}, parcel, offset, sizes[destination], rows[destination]});
+      }
     }
   }
 }
@@ -268,13 +271,15 @@ std::vector<Column> Shuffle::load_placed(size_t destination) const {
   Opened opened = open(destination, 1);
   Vector<const char*> rows(opened.rows);
   for (const Opened::Part& part : opened.parts) {
-    for (const char* row = part.bytes; row < part.bytes + part.rows * row_bytes_; row += row_bytes_)
+    for (const char* row = part.bytes; row < part.bytes + part.rows * row_bytes_; row += row_bytes_) {
       rows[load_unaligned<Row>(row)] = row;
+    }
   }
   for (size_t first = 0; first < rows.size(); first += kBlockRows) {
     const size_t end = std::min(first + kBlockRows, rows.size());
-    for (size_t i = end; i < std::min(end + kBlockRows, rows.size()); ++i)
+    for (size_t i = end; i < std::min(end + kBlockRows, rows.size()); ++i) {
       prefetch(rows[i] + kLine - 1, std::min(row_bytes_, kFetchedAhead));
+    }
     read_rows(std::span(rows).subspan(first, end - first), first, opened.columns);
   }
   return std::move(opened.columns);

@@ -15,8 +15,9 @@ namespace tilesaw {
 struct Spine::Settings {
   Settings(const Definitions& definitions, const ServiceDefinition& service, const SpineOptions& options) {
     std::vector<const SourceDefinition*> sources;
-    for (const JoinDefinition& join : service.joins)
+    for (const JoinDefinition& join : service.joins) {
       sources.push_back(&definitions.sources[definitions.views[join.view].source]);
+    }
     const auto inherit = [&](const std::string& given, auto setting_of) -> std::optional<std::string> {
       if (!given.empty()) return given;
       const std::string first = setting_of(*sources[0]);
@@ -26,8 +27,9 @@ struct Spine::Settings {
     };
     const auto column =
         inherit(options.timestamp, [](const SourceDefinition& source) { return source.timestamp.text; });
-    if (!column)
+    if (!column) {
       throw DefinitionError("the sources' `timestamp` columns differ; name the spine's with --spine-timestamp");
+    }
     timestamp = *column;
     const auto zone = inherit(options.time.zone, [](const SourceDefinition& source) {
       return source.time.zone.empty() ? "UTC" : source.time.zone;
@@ -60,8 +62,9 @@ Dataset open_spine(const SpineOptions& options, const Service& service, TextOpti
     text.expected.push_back(input.name);
     if (i >= service.definition.request.size()) text.identifiers.push_back(input.name);
     if (is_text(input.type)) text.text.push_back(input.name);
-    if (i < service.definition.request.size() && arrow::is_numeric(input.type->id()))
+    if (i < service.definition.request.size() && arrow::is_numeric(input.type->id())) {
       text.numbers.push_back(input.name);
+    }
   }
   return Dataset::open(location, text);
 }

@@ -25,8 +25,9 @@ Grouping sort_rows(std::span<const Row> keys, size_t key_count, Vector<Instant>&
   parallel_blocks(times.size(), [&](size_t begin, size_t end) {
     for (auto start = std::ranges::lower_bound(grouping.starts, begin); *start < end; ++start) {
       const size_t count = start[1] - start[0];
-      if (count > 1)
+      if (count > 1) {
         sort_by_key(std::span(times).subspan(*start, count), std::span(grouping.rows).subspan(*start, count));
+      }
     }
   });
   return grouping;
@@ -89,8 +90,9 @@ void Timeline::drop_duplicates(const ViewHistory& history, ViewHistory::Identity
       const Row earlier = rows[i - 1];
       const Row row = rows[i];
       if (!ids.is_valid(row) || by_id(earlier, row)) continue;
-      if (contents[earlier] != contents[row])
+      if (contents[earlier] != contents[row]) {
         history.refuse_conflict(take(ids, std::span(&row, 1)), addresses[earlier], addresses[row]);
+      }
       duplicates_ += std::exchange(passed[row], 0);
     }
   });

@@ -40,8 +40,9 @@ class Chunk {
           to_arrow(parts_ > 1 ? take(feature, rows) : std::move(feature), service.scope[scope.columns.size()].type));
     }
     if (service.derived) {
-      for (size_t input = 0; input < service.input_count; ++input)
+      for (size_t input = 0; input < service.input_count; ++input) {
         scope.columns[input] = set_.spine.input(batch, input);
+      }
       std::ranges::copy(service.derived->run(scope).outputs, std::back_inserter(scope.columns));
     }
 

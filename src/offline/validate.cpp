@@ -25,8 +25,9 @@ size_t check_rows(Plan& plan, size_t index, Progress& progress) {
 
   progress.begin("reading events", source.data.estimated_rows());
   scan_source(source, views, kBatchRows, [&](const SourceRows& rows, Dataset::Position position) {
-    for (size_t i = 0; i < views.size(); ++i)
+    for (size_t i = 0; i < views.size(); ++i) {
       source.id ? histories[i].add(rows, position) : void(ViewEvents(*views[i], rows));
+    }
     progress.done += rows.times.size();
   });
   const size_t rows = progress.done;
@@ -62,8 +63,9 @@ Validation validate(const Definitions& definitions, Progress& progress) {
       validation.sources.push_back(
           {.name = definitions.sources[source].name, .read = check_rows(plan, source, progress)});
     }
-    for (const ServiceDefinition& service : definitions.services)
+    for (const ServiceDefinition& service : definitions.services) {
       validation.services.push_back(describe(plan, service));
+    }
     return validation;
   });
 }

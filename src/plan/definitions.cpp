@@ -40,8 +40,9 @@ SourceDefinition parse_source(const Node& node) {
                           .columns = node["columns"].named_texts()};
   node["timestamp_unit"].choice({"s", "ms", "us", "ns"}, 0);
   node["timezone"].mark().blame([&] { return TimeReader(source.time, TimeReader::Role::kEvents); });
-  if (const Node separator = node["decimal_separator"])
+  if (const Node separator = node["decimal_separator"]) {
     source.decimal_separator = separator.choice({".", ","}, 0) ? ',' : '.';
+  }
   return source;
 }
 
@@ -85,8 +86,9 @@ void require_distinct_outputs(const Definitions& definitions, const ServiceDefin
     place.fail("service {} has {} twice; {}", quote(service.name), quote(name), remedy);
   };
   for (const JoinDefinition& join : service.joins) {
-    for (const size_t feature : join.features)
+    for (const size_t feature : join.features) {
       claim(definitions.output_name(join, feature), mark, "set `as` or `name`");
+    }
   }
   for (const auto* entries : {&service.request, &service.derived}) {
     for (const Named& entry : *entries) claim(entry.name, entry.value.mark, "rename one");
@@ -117,17 +119,20 @@ Definitions Definitions::parse(const std::string& yaml, const std::string& file,
 
   const std::vector<std::string> sources = names_in(definitions.sources);
   size_t windows_left = kMostWindows;
-  for (const Node& view : root.required("views").entries())
+  for (const Node& view : root.required("views").entries()) {
     definitions.views.push_back(parse_view(view, sources, windows_left));
+  }
   if (definitions.views.empty()) root["views"].mark().fail("there are no views");
 
   size_t features_left = 10 * kMostWindows;
-  for (const Node& service : root["services"].entries())
+  for (const Node& service : root["services"].entries()) {
     definitions.services.push_back(parse_service(service, definitions, features_left));
+  }
   if (definitions.services.empty()) {
     ServiceDefinition& service = definitions.services.emplace_back("default");
-    for (size_t view = 0; view < definitions.views.size(); ++view)
+    for (size_t view = 0; view < definitions.views.size(); ++view) {
       service.joins.push_back(whole_view(definitions, view));
+    }
     require_distinct_outputs(definitions, service, root["views"].mark());
   }
   return definitions;
@@ -137,11 +142,13 @@ std::string Definitions::read(const std::filesystem::path& file) {
   std::error_code error;
   const size_t size = std::filesystem::file_size(file, error);
   if (error) throw DefinitionError("{}: {}", file.string(), error.message());
-  if (size > kLargestFile)
+  if (size > kLargestFile) {
     throw DefinitionError("{}: definitions may take up to {} MB", file.string(), kLargestFile >> 20);
+  }
   std::string text(size, '\0');
-  if (!std::ifstream(file, std::ios::binary).read(text.data(), std::ssize(text)))
+  if (!std::ifstream(file, std::ios::binary).read(text.data(), std::ssize(text))) {
     throw DefinitionError("{}: cannot be read", file.string());
+  }
   return text;
 }
 
@@ -149,8 +156,9 @@ const ServiceDefinition& Definitions::service(std::string_view name) const {
   if (name.empty() && services.size() == 1) return services[0];
   const std::vector<std::string> names = names_in(services);
   if (const auto found = find_name(names, name.empty() ? "default" : name)) return services[*found];
-  if (name.empty())
+  if (name.empty()) {
     throw DefinitionError("there are several services; choose one with --service: {}", fmt::join(names, ", "));
+  }
   throw DefinitionError("{}", unknown_name("service", name, names));
 }
 

@@ -18,8 +18,9 @@ Vector<Word> hash_rows(const Batch& batch) {
   for (const Array& array : batch.columns) {
     const Column column = from_arrow(array);
     column.visit([&](auto values) {
-      for (size_t row = 0; row < batch.rows; ++row)
+      for (size_t row = 0; row < batch.rows; ++row) {
         hashes[row] = static_cast<Word>(stable_hash(values[row], hashes[row] + column.is_valid(row)));
+      }
     });
   }
   return hashes;

@@ -35,8 +35,9 @@ Node::Node(const YAML::Node& yaml, std::string name, int line, const Node& paren
   const std::string_view text =
       yaml.Mark().is_null() ? ""
                             : std::string_view(*source_).substr(std::min<size_t>(yaml.Mark().pos, source_->size()));
-  if (text.starts_with('!') && !text.starts_with("!!"))
+  if (text.starts_with('!') && !text.starts_with("!!")) {
     mark().fail("a value that starts with ! must be quoted; in SQL, write NOT");
+  }
 }
 
 Node Node::parse(const std::string& yaml, const std::string& file) {
@@ -81,8 +82,9 @@ Node Node::operator[](std::string_view field) const {
 
 Node Node::required(std::string_view field) const {
   Node value = (*this)[field];
-  if (!value || (value.yaml_.IsScalar() && value.text().empty()))
+  if (!value || (value.yaml_.IsScalar() && value.text().empty())) {
     value.mark().fail("`{}` is required in {}", field, quote(name_));
+  }
   return value;
 }
 
@@ -128,8 +130,9 @@ std::vector<Node> Node::items() const {
 
 std::string Node::text() const {
   if (!*this) return "";
-  if (!yaml_.IsScalar())
+  if (!yaml_.IsScalar()) {
     mark().fail("{} must be a single value; quote it if it has brackets, commas or colons", quote(name_));
+  }
   return std::string(absl::StripAsciiWhitespace(yaml_.Scalar()));
 }
 
@@ -166,9 +169,10 @@ std::optional<double> Node::number(double least, double greatest) const {
 std::optional<Duration> Node::duration(Duration least) const {
   if (!*this) return std::nullopt;
   const auto value = parse_duration(text());
-  if (!value)
+  if (!value) {
     mark().fail("{} in `{}` is not a duration such as 30s, 5m, 12h, 7d or 2w, of up to 1,000 years", quote(text()),
                 name_);
+  }
   if (*value < least) mark().fail("{} in `{}` must be longer than zero", quote(text()), name_);
   return value;
 }

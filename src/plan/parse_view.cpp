@@ -92,10 +92,12 @@ Operation parse_operation(const Node& node) {
       node[parameter].mark().fail("{} takes no `{}`", function.names[0], parameter);
     }
   }
-  if (node["lists"])
+  if (node["lists"]) {
     operation.lists = node["lists"].choice({"flatten", "elementwise"}, 0) ? Lists::kElementwise : Lists::kFlatten;
-  if (std::ranges::contains(function.parameters, "k"))
+  }
+  if (std::ranges::contains(function.parameters, "k")) {
     operation.k = node.required("k").integer(1, Operation::kLargestK).value_or(1);
+  }
   operation.precision = static_cast<int>(node["precision"]
                                              .integer(Operation::kLeastPrecision, Operation::kGreatestPrecision)
                                              .value_or(operation.precision));
@@ -150,8 +152,9 @@ LeadingEdge parse_edge(const Node& node, Closed closed) {
     if (node["schedule"] || node["delay"]) node.mark().fail("`schedule` and `delay` need `batch_only: true`");
     return edge;
   }
-  if (edge.kind != LeadingEdge::Kind::kWallClock)
+  if (edge.kind != LeadingEdge::Kind::kWallClock) {
     node["leading_edge"].mark().fail("a `batch_only` view's edge follows its schedule, so it takes no `leading_edge`");
+  }
   edge.kind = LeadingEdge::Kind::kBatchOnly;
   edge.schedule = node["schedule"].duration(1).value_or(kDay);
   if (!node["delay"]) node.mark().fail("`batch_only` needs `delay`: how long the export and compaction may take");
@@ -175,8 +178,9 @@ ViewDefinition parse_view(const Node& node, const std::vector<std::string>& sour
   if (!std::ranges::all_of(view.keys, &Marked::operator bool)) node["keys"].mark().fail("`keys` has an empty name");
 
   const WindowStyle style = WindowStyle{.closed = closed}.overridden_by(node);
-  for (const Node& aggregation : node.required("aggregations").items())
+  for (const Node& aggregation : node.required("aggregations").items()) {
     add_features(aggregation, style, view.features, windows_left);
+  }
   if (view.features.empty()) node.mark().fail("view {} has no aggregations", quote(view.name));
   std::set<std::string> names;
   for (const FeatureDefinition& feature : view.features) {

@@ -29,8 +29,9 @@ size_t position_adding(std::vector<T>& items, const T& item, Same same = {}) {
 void bind_operation(Feature& feature, const View& view) {
   const FeatureDefinition& definition = *feature.definition;
   const Field* input = feature.input ? &view.program.outputs()[view.inputs[*feature.input].output] : nullptr;
-  if (input && !input->doubt.empty() && !feature.operation.info().only_compares_equality())
+  if (input && !input->doubt.empty() && !feature.operation.info().only_compares_equality()) {
     throw DataError("{}", input->doubt);
+  }
   const bool is_expression = input && !find_field(view.source.data.schema(), definition.input.text) &&
                              !find_name(view.definition.select, definition.input.text, &Named::name);
   if (is_expression && !definition.is_named) definition.mark.fail("`input_column` is an expression, so set `name`");
@@ -76,8 +77,9 @@ View bind_view(const ViewDefinition& definition, const Source& source) {
             .program = RowProgram(schema, program, source.subject()),
             .inputs = std::move(inputs),
             .features = std::move(features)};
-  if (source.id && definition.where)
+  if (source.id && definition.where) {
     view.all_keys = RowProgram(schema, {.select = definition.select, .outputs = definition.keys}, source.subject());
+  }
   for (size_t key = 0; key < definition.keys.size(); ++key) {
     view.key_types.push_back(
         definition.keys[key].mark.blame([&] { return key_type(view.program.outputs()[key].type); }));
@@ -108,8 +110,9 @@ Service Plan::service(const ServiceDefinition& definition) {
   for (const JoinDefinition& join : definition.joins) {
     for (size_t key = 0; key < join.spine_keys.size(); ++key) {
       const std::string& name = join.spine_keys[key].text;
-      if (!find_field(service.scope, name))
+      if (!find_field(service.scope, name)) {
         service.scope.push_back({.name = name, .type = view(join.view).key_types[key]});
+      }
     }
   }
   service.input_count = service.scope.size();
@@ -121,8 +124,9 @@ Service Plan::service(const ServiceDefinition& definition) {
   }
   if (definition.derived.empty()) return service;
   RowProgram::Definition program{.select = definition.derived};
-  for (const Named& derived : definition.derived)
+  for (const Named& derived : definition.derived) {
     program.outputs.push_back({.text = derived.name, .mark = derived.value.mark});
+  }
   service.derived.emplace(service.scope, program,
                           fmt::format("the features, keys and `request` of service {}", quote(definition.name)));
   return service;

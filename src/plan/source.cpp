@@ -26,8 +26,9 @@ TextOptions text_options(const Definitions& definitions, size_t index, const Sch
     options.may_use_others |= view.where || !view.select.empty();
     for (const Marked& key : view.keys) {
       expect(key, true);
-      if (const auto alias = find_name(view.select, key.text, &Named::name))
+      if (const auto alias = find_name(view.select, key.text, &Named::name)) {
         options.identifiers.push_back(view.select[*alias].value.text);
+      }
     }
     for (const FeatureDefinition& feature : view.features) {
       expect(feature.input, false);
@@ -38,8 +39,9 @@ TextOptions text_options(const Definitions& definitions, size_t index, const Sch
     expect({.text = field.name}, false);
     if (is_text(field.type)) options.text.push_back(field.name);
     if (arrow::is_decimal(field.type->id())) options.decimals.push_back(field.name);
-    if (arrow::is_decimal(field.type->id()) || arrow::is_numeric(field.type->id()))
+    if (arrow::is_decimal(field.type->id()) || arrow::is_numeric(field.type->id())) {
       options.numbers.push_back(field.name);
+    }
   }
   if (!source.time.format.empty()) options.text.push_back(source.timestamp.text);
   return options;
@@ -49,8 +51,9 @@ Dataset open_history(const Definitions& definitions, size_t index, const Schema&
   const SourceDefinition& source = definitions.sources[index];
   const std::string name = "source " + quote(source.name);
   if (source.table) return Dataset(open_table(source.table, name));
-  if (source.query)
+  if (source.query) {
     return source.query.mark.blame([&] { return Dataset(open_query(source.query.text, definitions.base, name)); });
+  }
   if (source.path) {
     TextOptions options = text_options(definitions, index, declared);
     options.infer_from_all = infer_from_all;
@@ -85,8 +88,9 @@ Source Source::open(const Definitions& definitions, size_t index, bool infer_fro
   source.data.require(source.time);
   for (const ViewDefinition& view : definitions.views) {
     for (const Marked& key : view.keys) {
-      if (const auto column = find_field(source.data.schema(), key.text); column && view.source == index)
+      if (const auto column = find_field(source.data.schema(), key.text); column && view.source == index) {
         source.data.require(*column);
+      }
     }
   }
   for (size_t i = 0; i < declared.size(); ++i) {

@@ -60,8 +60,9 @@ Batch Dataset::conform(Batch batch, std::span<const size_t> columns) const {
       const auto value = check(partitions_[column - stored]->GetScalar(static_cast<int64_t>(batch.origin.file)));
       array = check(arrow::MakeArrayFromScalar(*value, rows));
     }
-    if (!array && rows > 0 && required_.contains(column))
+    if (!array && rows > 0 && required_.contains(column)) {
       throw DataError("{}: there is no column {}, as there is in other files", batch.origin.name, quote(field.name));
+    }
     if (!array) array = check(arrow::MakeArrayOfNull(field.type, rows));
     // A type that only unites those of several files must change no value.
     const bool is_declared = column >= stored || field.type != reader_->schema()[column].type;

@@ -48,8 +48,9 @@ ColumnStream stream_dense_column(parquet::ParquetFileReader& file, const std::ve
   const parquet::FileMetaData& metadata = *file.metadata();
   if (!std::ranges::all_of(row_groups, [&](int group) { return has_no_nulls(metadata, group, leaf); })) return nullptr;
   const auto physical = metadata.schema()->Column(leaf)->physical_type();
-  if (physical == parquet::Type::DOUBLE && type->id() == arrow::Type::DOUBLE)
+  if (physical == parquet::Type::DOUBLE && type->id() == arrow::Type::DOUBLE) {
     return stream<parquet::DoubleType>(file, row_groups, leaf, type);
+  }
   const bool is_int64 =
       physical == parquet::Type::INT64 && (type->id() == arrow::Type::INT64 || type->id() == arrow::Type::TIMESTAMP);
   return is_int64 ? stream<parquet::Int64Type>(file, row_groups, leaf, type) : nullptr;

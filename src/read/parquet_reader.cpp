@@ -60,9 +60,10 @@ class Cursor {
       const auto found = find_field(file.schema, name);
       if (!found) continue;
       const parquet::arrow::SchemaField& field = reader_->manifest().schema_fields[*found];
-      if (field.is_leaf())
+      if (field.is_leaf()) {
         stream =
             stream_dense_column(*reader_->parquet_reader(), row_groups, field.column_index, file.schema[*found].type);
+      }
       if (stream) continue;
       add_leaves(field, leaves);
       stream = [this, column = position++](int64_t /*rows*/) { return others_->column(column); };
@@ -106,8 +107,9 @@ class Splitter {
       return [batch = std::move(*batch)](const Reader::Emit& emit) { emit(batch); };
     }
     shared_cursor_ = nullptr;
-    for (; file_ < files_->size() && row_group_ == (*files_)[file_].metadata->num_row_groups(); ++file_)
+    for (; file_ < files_->size() && row_group_ == (*files_)[file_].metadata->num_row_groups(); ++file_) {
       row_group_ = row_ = 0;
+    }
     if (file_ == files_->size()) return nullptr;
 
     const ParquetFile& file = (*files_)[file_];

@@ -54,8 +54,9 @@ class TextReader final : public Reader {
     if (sampled_ && !is_settled()) infer(true);
     for (Typing& typing : typings_) {
       const Field& field = typing.field;
-      if (typing.is_unsettled && !field.doubt.empty() && find_name(options_.numbers, field.name))
+      if (typing.is_unsettled && !field.doubt.empty() && find_name(options_.numbers, field.name)) {
         throw DataError("{}", field.doubt);
+      }
       if (find_name(options_.decimals, field.name)) typing.keep_digits();
       schema_.push_back(field);
     }
@@ -93,12 +94,14 @@ class TextReader final : public Reader {
       return [&, block = std::move(block)] -> OrderedStep {
         const TextBlock text = block([](std::string_view) { return true; });
         std::vector<Evidence> found;
-        for (const Cells& cells : text.columns)
+        for (const Cells& cells : text.columns) {
           found.push_back(Evidence::gather(cells, &text.origin, is_identifier(cells.name), options_.decimal_separator));
+        }
         return [&, found = std::move(found), rows = text.rows, origin = text.origin] mutable {
           merge_fields(columns, std::move(found));
-          if (columns.size() > kMostColumns)
+          if (columns.size() > kMostColumns) {
             throw DataError("{}: there are over {} columns", origin.name, kMostColumns);
+          }
           rows_ += rows;
         };
       };
@@ -141,8 +144,9 @@ class TextReader final : public Reader {
   bool stays_text(const Evidence& column) const {
     if (column.has_lists || column.has_objects) return false;
     // JSON's integers become the same text later if need be, and can meanwhile pass through as numbers.
-    if (find_name(options_.text, column.name))
+    if (find_name(options_.text, column.name)) {
       return !(is_json() && column.has_bare_values && column.admits(Reading::kInteger));
+    }
     if (find_name(options_.expected, column.name) || column.values == 0) return false;
     return options_.kept_text == KeptText::kAll ||
            (options_.kept_text == KeptText::kJsonStrings && !column.has_bare_values);

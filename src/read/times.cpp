@@ -75,12 +75,14 @@ Vector<Instant> TimeReader::read(const Array& array) const {
   if (format_ && type.is_whole() && ticks_per_second_ == 0 && id != arrow::Type::NA) {
     return read(convert(array, arrow::utf8(), Strictness::kValue));  // Such as 20240729.
   }
-  if (id == arrow::Type::DECIMAL128 || id == arrow::Type::UINT64)
+  if (id == arrow::Type::DECIMAL128 || id == arrow::Type::UINT64) {
     return read(convert(array, arrow::utf8(), Strictness::kValue));
+  }
 
   Column column = from_arrow(array);
-  if (column.has_nulls())
+  if (column.has_nulls()) {
     throw RowError(std::ranges::find(column.valid, 0) - column.valid.begin(), "the time is null or empty");
+  }
   Vector<Instant> times = std::move(column.words);
   const auto update = [&](auto time_at) {
     for (size_t row = 0; row < times.size(); ++row) times[row] = time_at(row);

@@ -167,8 +167,9 @@ RowProgram::RowProgram(const Schema& input, const Definition& definition, std::s
     const bool is_selected = entry.has_value();
     const auto renamed = entry ? find_field(input, definition.select[*entry].value.text) : std::nullopt;
     const auto column = is_selected ? std::nullopt : find_field(input, output.text);
-    if (!column && !is_selected && is_plain_name(output.text))
+    if (!column && !is_selected && is_plain_name(output.text)) {
       output.mark.fail("{}", unknown_column(output.text, input, selected, subject));
+    }
     copied_from_.push_back(column);
     outputs_.push_back(column ? input[*column]
                               : Field{.name = output.text, .doubt = renamed ? input[*renamed].doubt : ""});
@@ -177,8 +178,9 @@ RowProgram::RowProgram(const Schema& input, const Definition& definition, std::s
 
   if (!computed.empty() || definition.where || !definition.select.empty()) {
     sql_ = std::make_unique<Sql>(input, definition, std::move(computed), subject);
-    if (std::ranges::any_of(input, [](const Field& field) { return !field.doubt.empty(); }))
+    if (std::ranges::any_of(input, [](const Field& field) { return !field.doubt.empty(); })) {
       sql_->refuse_doubtful_columns();
+    }
     const auto bound = sql_->bind();
     for (int next = 1; Field& output : outputs_) {
       if (!output.type) output.type = bound->column(next++)->type();

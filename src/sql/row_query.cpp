@@ -67,8 +67,9 @@ void RowQuery::order_selected() {
         deepened |= expression.depth <= select_[used].depth;
         expression.depth = std::max(expression.depth, select_[used].depth + 1);
       }
-      if (expression.depth >= select_.size())
+      if (expression.depth >= select_.size()) {
         expression.text.mark.fail("{} depends on itself, or on something that does", quote(names_[i]));
+      }
       depths_ = std::max(depths_, expression.depth + 1);
     }
   }
@@ -77,8 +78,9 @@ void RowQuery::order_selected() {
 std::vector<size_t> RowQuery::columns() const {
   std::set<size_t> columns = where_ ? where_->columns : std::set<size_t>();
   for (const auto* expressions : {&select_, &outputs_}) {
-    for (const Expression& expression : *expressions)
+    for (const Expression& expression : *expressions) {
       columns.insert(expression.columns.begin(), expression.columns.end());
+    }
   }
   return {columns.begin(), columns.end()};
 }

@@ -90,8 +90,9 @@ class ExtremeSweep final : public Sweep {
 
 std::unique_ptr<Sweep> sweep_extremes(const Operation& operation, const Events& events) {
   return events.value->visit([&]<class Value>(std::span<const Value> values) -> std::unique_ptr<Sweep> {
-    if (operation.function == Function::kMin)
+    if (operation.function == Function::kMin) {
       return std::make_unique<ExtremeSweep<Value, std::less<>>>(events.value, values);
+    }
     return std::make_unique<ExtremeSweep<Value, std::greater<>>>(events.value, values);
   });
 }

@@ -49,8 +49,9 @@ class LeadingSweep final : public Sweep {
     for (size_t i = 0; i < ranges.size(); ++i) {
       const Row count = std::min(ranges.end[i] - ranges.begin[i], operation.k);
       tile.clear();
-      for (Row n = 0; n < count; ++n)
+      for (Row n = 0; n < count; ++n) {
         tile.add(entry(state_ == State::kLatest ? ranges.end[i] - 1 - n : ranges.begin[i] + n));
+      }
       tile.finish(operation, out);
     }
   }

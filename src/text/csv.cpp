@@ -227,8 +227,9 @@ std::unique_ptr<TextSyntax> csv_syntax(std::string_view start, std::span<const s
   for (size_t column = 0; column < header.names.size(); ++column) {
     std::string& name = header.names[column];
     if (name.empty()) name = fmt::format("{}{}", kUnnamedColumn, column + 1);
-    if (!seen.insert(name).second && header.matches > 0)
+    if (!seen.insert(name).second && header.matches > 0) {
       throw DataError("{}: the header has {} twice", file, quote(name));
+    }
   }
   return std::make_unique<CsvSyntax>(std::move(header), start);
 }

@@ -76,16 +76,18 @@ class Gatherer {
 }  // namespace
 
 bool round_trips(std::string_view text, Word number) {
-  if (const size_t last = text.find_last_not_of('0'); last != std::string_view::npos && text[last] == '.')
+  if (const size_t last = text.find_last_not_of('0'); last != std::string_view::npos && text[last] == '.') {
     text = text.substr(0, last);
+  }
   return fmt::format("{}", word_to_double(number)) == text;
 }
 
 Evidence Evidence::gather(const Cells& column, const Origin* origin, bool is_identifier,
                           std::optional<char> decimal_separator) {
   Evidence evidence{.name = column.name, .too_many_fields = column.too_many_fields};
-  if (decimal_separator)
+  if (decimal_separator) {
     evidence.readings.reset(index_of(*decimal_separator == '.' ? Reading::kCommaNumber : Reading::kPointNumber));
+  }
   Gatherer gatherer(evidence, origin, is_identifier);
   for (const Cell& cell : column.cells) gatherer.add(cell);
   for (const Cells& element : column.elements) evidence.elements.push_back(gather(element, nullptr, false));

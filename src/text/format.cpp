@@ -30,8 +30,9 @@ constexpr auto kWriteInteger = [](auto value, char* to) { return std::to_chars(t
 
 // A whole number gets ".0", so that it is read back as a float.
 constexpr auto kWriteFloat = [](auto value, char* to) {
-  if (!std::isfinite(value))
+  if (!std::isfinite(value)) {
     return fmt::format_to(to, "{}", std::isnan(value) ? "NaN" : value < 0 ? "-Infinity" : "Infinity");
+  }
   std::array<char, kLongestScalar> digits;
   char* const end = std::copy(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), value), to);
   return std::any_of(to, end, [](char c) { return c == '.' || c == 'e'; }) ? end : std::copy_n(".0", 2, end);

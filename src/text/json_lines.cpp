@@ -44,8 +44,9 @@ class Shredder {
  private:
   void add_value(json::value value, Cells& node, Row slot, int depth) {
     if (depth > kDeepestNesting) throw DataError("values nest more than {} deep", kDeepestNesting);
-    if (!node.cells.empty() && node.cells.back().slot == slot)
+    if (!node.cells.empty() && node.cells.back().slot == slot) {
       throw DataError("an object has {} twice", quote(node.name));
+    }
     const std::string_view token = absl::StripTrailingAsciiWhitespace(value.raw_json_token());
     if (token.starts_with('"')) {
       const std::string_view text = value.get_string();
@@ -92,8 +93,9 @@ class JsonLinesSyntax final : public TextSyntax {
       text.remove_prefix(end + (text.substr(end).starts_with("\r\n") ? 2 : 1));
       if (record.empty()) continue;
       try {
-        if (!record.starts_with('{') || !record.ends_with('}'))
+        if (!record.starts_with('{') || !record.ends_with('}')) {
           throw DataError("each line must be one whole JSON object");
+        }
         json::document document = parser.iterate(record.data(), record.size(), record.size() + kTextPadding);
         shredder.add_object(document.get_object(), root, static_cast<Row>(lines->size()), 0);
         if (root.too_many_fields) throw DataError("there are over {} columns", kMostColumns);

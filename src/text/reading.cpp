@@ -73,8 +73,9 @@ std::optional<std::string> without_grouping(std::string_view text, char point) {
 
 std::optional<Word> read_number(std::string_view text, char point) {
   auto value = read_plain_number(text, point);
-  if (!value)
+  if (!value) {
     value = without_grouping(text, point).and_then([&](const auto& plain) { return read_plain_number(plain, point); });
+  }
   return value.transform(double_to_word);
 }
 

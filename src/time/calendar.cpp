@@ -196,8 +196,9 @@ std::optional<WrittenTime> TimeFormat::parse(std::string_view original) const {
     const char* const digits = strptime(text.c_str(), format.substr(0, at).c_str(), &fields);
     if (!digits) return std::nullopt;
     const size_t first = digits - text.c_str();
-    for (Duration weight = kSecond / 10; absl::ascii_isdigit(text[first]); weight /= 10, text.erase(first, 1))
+    for (Duration weight = kSecond / 10; absl::ascii_isdigit(text[first]); weight /= 10, text.erase(first, 1)) {
       fraction += (text[first] - '0') * weight;
+    }
     format.erase(at, 2);
   }
   if (strptime(text.c_str(), format.c_str(), &fields) != text.c_str() + text.size()) return std::nullopt;

@@ -24,6 +24,7 @@ void copy_in_order(Column& column, std::span<const char> on_disk) {
       if (pass + 1 == passes) bytes = {to, bytes.size()};
       to += bytes.size();
     }
+    memory::release_pages(on_disk);
   }
   column.owner = copies;
 }
@@ -63,6 +64,7 @@ Vector<T> take(const Vector<T>& values, std::span<const Row> rows) {
         if (rows[i] - first < reach) to[i] = from[rows[i]];
       }
     });
+    memory::release_pages(memory::mapping_at(from));
   }
   return taken;
 }
@@ -95,8 +97,9 @@ Column ColumnBuilder::finish() {
     const char* const base = buffer->view().data();
     const Vector<Word> ends = std::exchange(column_.words, {});
     column_.bytes.resize(ends.size());
-    for (size_t row = 0; row < ends.size(); ++row)
+    for (size_t row = 0; row < ends.size(); ++row) {
       column_.bytes[row] = {base + (row ? ends[row - 1] : 0), base + ends[row]};
+    }
     column_.owner = std::move(buffer);
   }
   return std::move(column_);

@@ -186,8 +186,9 @@ TILESAW_VECTORIZED void nullify_nans(Column& column) {
 
 Array to_plain(const Array& array) {
   if (is_uuid(*array->type())) return spell_uuids(static_cast<const arrow::ExtensionArray&>(*array).storage());
-  if (array->type_id() == arrow::Type::EXTENSION)
+  if (array->type_id() == arrow::Type::EXTENSION) {
     return to_plain(static_cast<arrow::ExtensionArray&>(*array).storage());
+  }
   if (array->type_id() == arrow::Type::DICTIONARY) {
     // Arrow cannot decode a dictionary of views in one step.
     const auto& encoded = static_cast<const arrow::DictionaryArray&>(*array);

@@ -83,8 +83,9 @@ class Decoder {
  public:
   // The encodings of all the values take `encoded_bytes`, and about `share` of those are of this type.
   Decoder(const Type& type, size_t encoded_bytes, size_t share) : type_(type), layout_(layout_of(type)) {
-    for (const auto& field : type->fields())
+    for (const auto& field : type->fields()) {
       children_.emplace_back(field->type(), encoded_bytes, share / type->num_fields());
+    }
     if (layout_ == Layout::kText) text_room_ = encoded_bytes;
     if (layout_ == Layout::kWord) words_.reserve(share / (1 + sizeof(Word)));
   }

@@ -135,8 +135,9 @@ PlainPage encode_repeated(const arrow::ListArray& lists, const arrow::Array& all
     const int32_t length = lists.value_length(row);
     repetition[level] = 0;
     if (length == 0) definition[level] = lists.IsValid(row);
-    for (int32_t i = 0; has_null_values && i < length; ++i)
+    for (int32_t i = 0; has_null_values && i < length; ++i) {
       definition[level + i] -= leaf->IsNull(lists.value_offset(row) - first + i);
+    }
     level += std::max(length, 1);
   }
   ByteBuffer page;

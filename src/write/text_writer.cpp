@@ -63,8 +63,9 @@ class TextWriter final : public Writer {
 
   OrderedStep encode(const Batch& batch) override {
     std::vector<Formatter> formatters;
-    for (const Array& column : batch.columns)
+    for (const Array& column : batch.columns) {
       formatters.push_back(is_json_ ? json_formatter(column) : csv_formatter(column, separator_));
+    }
     auto text = std::make_shared<ByteBuffer>();
     for (int64_t row = 0; std::cmp_less(row, batch.rows); ++row) {
       for (size_t column = 0; column < formatters.size(); ++column) {
