@@ -18,34 +18,42 @@ find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(indicators REQUIRED)
 find_package(Parquet REQUIRED)
+find_package(prometheus-cpp REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(TBB REQUIRED)
 find_package(utf8proc REQUIRED)
 find_package(yaml-cpp REQUIRED)
+find_library(LMDB_LIBRARY lmdb REQUIRED)
 
 # Fused multiply-adds would make results differ between processors.
 add_compile_options(-g1 -ffp-contract=off -fno-math-errno -fno-trapping-math -Wall -Wextra -Wno-missing-field-initializers)
 add_link_options(LINKER:--as-needed)
 
 file(GLOB engine_sources CONFIGURE_DEPENDS src/*/*.cpp)
-list(FILTER engine_sources EXCLUDE REGEX /src/cli/[^/]*$)
+list(FILTER engine_sources EXCLUDE REGEX "/src/(cli|server)/[^/]*$")
 add_library(tilesaw_engine STATIC ${engine_sources})
 target_include_directories(tilesaw_engine PUBLIC src)
 target_compile_definitions(tilesaw_engine PUBLIC TILESAW_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tilesaw_engine
-  PUBLIC Arrow::arrow_shared fmt::fmt
+  PUBLIC absl::flat_hash_map absl::flat_hash_set Arrow::arrow_shared fmt::fmt
   PRIVATE absl::btree absl::strings absl::time AdbcDriverManager::adbc_driver_manager_shared FastFloat::fast_float
-          hwy::hwy_contrib Parquet::parquet_shared simdjson::simdjson TBB::tbb utf8proc::utf8proc yaml-cpp::yaml-cpp)
+          hwy::hwy_contrib ${LMDB_LIBRARY} Parquet::parquet_shared simdjson::simdjson TBB::tbb
+          utf8proc::utf8proc yaml-cpp::yaml-cpp)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
-add_executable(tilesaw ${cli_sources})
-target_link_libraries(tilesaw PRIVATE tilesaw_engine CLI11::CLI11 indicators::indicators)
+file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.cpp src/server/*.cpp)
+add_executable(tilesaw ${program_sources})
+target_link_libraries(tilesaw
+  PRIVATE tilesaw_engine absl::strings CLI11::CLI11 indicators::indicators prometheus-cpp::core simdjson::simdjson)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/server/openapi.json)
+file(READ src/server/openapi.json openapi)
+file(CONFIGURE OUTPUT generated/openapi.inc CONTENT "R\"json(@openapi@)json\"" @ONLY)
+target_include_directories(tilesaw PRIVATE ${PROJECT_BINARY_DIR}/generated)
 
 # The Python package is assembled in python/ under the output folder, where bin/python finds it.
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 list(APPEND CMAKE_PREFIX_PATH ${Python_SITELIB}/nanobind/cmake)
 find_package(nanobind CONFIG REQUIRED)
-nanobind_add_module(tilesaw_python NB_SUPPRESS_WARNINGS python/module.cpp)
+nanobind_add_module(tilesaw_python NB_SUPPRESS_WARNINGS python/module.cpp python/native.cpp python/store.cpp)
 target_link_libraries(tilesaw_python PRIVATE tilesaw_engine)
 set(package_dir ${TILESAW_OUTPUT_DIR}/python/tilesaw)
 set_target_properties(tilesaw_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package_dir})
@@ -63,3 +71,5 @@ file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*.cpp)
 add_executable(unit_tests EXCLUDE_FROM_ALL ${test_sources})
 target_compile_options(unit_tests PRIVATE -O1)
 target_link_libraries(unit_tests PRIVATE tilesaw_engine absl::strings GTest::gtest_main)
+
+add_subdirectory(bench EXCLUDE_FROM_ALL)

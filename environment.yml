@@ -23,6 +23,8 @@ dependencies:
   - simdjson=4.6
   - tbb-devel=2023.1
   - libutf8proc=2.11
+  - lmdb=0.9.35
+  - prometheus-cpp=1.3
   - xxhash=0.8
   - yaml-cpp=0.8
   # Python
@@ -40,3 +42,4 @@ dependencies:
   - pytest=9.1
   - python-duckdb=1.5.1
   - ruff=0.16
+  - valkey-server=9.1

@@ -1,67 +1,21 @@
-// The extension module tilesaw._native. Frames cross as Arrow C streams, so nothing is copied.
+// The extension module tilesaw._native.
 
 #include <map>
 
-#include <arrow/c/bridge.h>
-#include <arrow/table.h>
-#include <nanobind/nanobind.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "base/status.h"
+#include "native.h"
 #include "offline/backfill.h"
-#include "offline/resources.h"
 #include "offline/validate.h"
+#include "online/engine.h"
 #include "plan/rewrite.h"
 
 namespace tilesaw {
 namespace {
-
-namespace nb = nanobind;
-
-constexpr const char* kStreamCapsule = "arrow_array_stream";
-
-struct Table {
-  std::shared_ptr<arrow::Table> table;
-
-  static Table from(const nb::handle& frame) {
-    const nb::object capsule = frame.attr("__arrow_c_stream__")();
-    auto* const stream = static_cast<ArrowArrayStream*>(PyCapsule_GetPointer(capsule.ptr(), kStreamCapsule));
-    if (!stream) throw nb::python_error();
-    const nb::gil_scoped_release released;
-    return {check(check(arrow::ImportRecordBatchReader(stream))->ToTable())};
-  }
-
-  nb::capsule to_stream(const nb::handle& /*requested_schema*/) const {
-    auto stream = std::make_unique<ArrowArrayStream>();
-    check(arrow::ExportRecordBatchReader(std::make_shared<arrow::TableBatchReader>(table), stream.get()));
-    return {stream.release(), kStreamCapsule, [](void* pointer) noexcept {
-              const std::unique_ptr<ArrowArrayStream> owned(static_cast<ArrowArrayStream*>(pointer));
-              if (owned->release) owned->release(owned.get());
-            }};
-  }
-};
-
-// Runs a job without the GIL. A signal whose handler raises, as Ctrl-C's does, cancels it.
-void run_interruptibly(const Resources& resources, const std::function<void(size_t, Progress&)>& job) {
-  std::optional<nb::python_error> interruption;
-  try {
-    const nb::gil_scoped_release released;
-    Progress progress;
-    resources.run([&](size_t memory_limit) { job(memory_limit, progress); },
-                  [&] {
-                    const nb::gil_scoped_acquire acquired;
-                    if (PyErr_CheckSignals() != 0) interruption.emplace();
-                    return !interruption;
-                  });
-  } catch (const Error&) {
-    if (!interruption) throw;
-  }
-  if (interruption) throw std::move(*interruption);
-}
 
 Definitions with_tables(Definitions definitions, const std::map<std::string, Table>& tables) {
   for (SourceDefinition& source : definitions.sources) {
@@ -103,8 +57,7 @@ size_t backfill_to(const Definitions& definitions, const std::string& service, c
                    const Resources& resources, const std::string& out, const std::string& compression) {
   Summary summary;
   run_interruptibly(resources, [&](size_t memory_limit, Progress& progress) {
-    summary = backfill_to_file(definitions, {service, spine, memory_limit}, Location::parse(out),
-                               parse_compression(compression), progress);
+    summary = backfill_to_file(definitions, {service, spine, memory_limit}, SpineOutput(out, compression), progress);
   });
   return summary.rows;
 }
@@ -145,8 +98,10 @@ NB_MODULE(_native, module) {
       .def_static("parse", &Definitions::parse)
       .def_static("read", &Definitions::read)
       .def("with_tables", &with_tables)
+      .def("with_store", &with_logs_as_history)
       .def("sources", &list_sources)
       .def("backfill", &backfill)
       .def("backfill_to", &backfill_to)
       .def("validate", &list_features);
+  bind_store(module);
 }

@@ -1,52 +1,88 @@
 #include "aggregate/exact.h"
 
+#include <boost/multiprecision/cpp_int.hpp>
+
 namespace tilesaw {
 namespace {
 
 using boost::multiprecision::cpp_int;
 
-// Sums of fourth powers of doubles stay well within this many bits, either side of the point.
-constexpr int kMostBits = 5000;
-
 int bit_length(const cpp_int& magnitude) { return magnitude.is_zero() ? 0 : static_cast<int>(msb(magnitude)) + 1; }
+
+int trailing_zeros(UInt128 value) {
+  const auto low = static_cast<uint64_t>(value);
+  return low ? std::countr_zero(low) : 64 + std::countr_zero(static_cast<uint64_t>(value >> 64));
+}
+
+void write_number(int sign, int exponent, Bytes digits, TileWriter& out) {
+  out.write<int8_t>(static_cast<int8_t>(sign));
+  out.write<int16_t>(static_cast<int16_t>(exponent));
+  out.write_value(digits);
+}
 
 }  // namespace
 
-Exact::Exact(UInt128 value, int exponent) : mantissa_(value), exponent_(exponent) {}
+struct Exact::Long {
+  static cpp_int of(const Exact& number) { return number.long_ ? number.long_->mantissa : cpp_int(number.short_); }
 
-Exact& Exact::add_signed(const Exact& other, bool subtract) {
-  if (other.mantissa_.is_zero()) return *this;
-  if (mantissa_.is_zero()) exponent_ = other.exponent_;
+  cpp_int mantissa;
+};
+
+void Exact::Release::operator()(Long* number) const { delete number; }
+
+Exact::LongPointer Exact::widened() const { return LongPointer(new Long{Long::of(*this)}); }
+
+void Exact::assign_long(UInt128 value) { long_.reset(new Long{value}); }
+
+void Exact::assign_long(Bytes digits, bool negative) {
+  TileReader::require(digits.size() <= 2 * kMostBits / 8);
+  const auto* const first = reinterpret_cast<const uint8_t*>(digits.data());
+  long_.reset(new Long);
+  import_bits(long_->mantissa, first, first + digits.size(), 8, false);
+  if (negative) long_->mantissa *= -1;
+}
+
+void Exact::add_long(const Exact& other, bool subtract) {
+  cpp_int addend = Long::of(other);
+  if (addend.is_zero()) return;
+  if (!long_) long_ = widened();
+  cpp_int& mantissa = long_->mantissa;
+  if (mantissa.is_zero()) exponent_ = other.exponent_;
   if (other.exponent_ < exponent_) {
-    mantissa_ <<= exponent_ - other.exponent_;
+    mantissa <<= exponent_ - other.exponent_;
     exponent_ = other.exponent_;
   }
-  const cpp_int aligned = other.mantissa_ << (other.exponent_ - exponent_);
-  subtract ? mantissa_ -= aligned : mantissa_ += aligned;
-  return *this;
+  addend <<= other.exponent_ - exponent_;
+  subtract ? mantissa -= addend : mantissa += addend;
 }
 
 Exact operator*(const Exact& a, const Exact& b) {
   Exact product;
-  product.mantissa_ = a.mantissa_ * b.mantissa_;
   product.exponent_ = a.exponent_ + b.exponent_;
+  if (a.long_ || b.long_ || Exact::width(a.short_) + Exact::width(b.short_) > Exact::kShortBits) {
+    product.long_.reset(new Exact::Long{Exact::Long::of(a) * Exact::Long::of(b)});
+  } else {
+    product.short_ = a.short_ * b.short_;
+  }
   return product;
 }
 
-Term Exact::term() const {
-  const cpp_int magnitude = abs(mantissa_);
+Term Exact::long_term() const {
+  const cpp_int magnitude = abs(long_->mantissa);
   const int dropped = std::max(0, bit_length(magnitude) - 127);
   const bool inexact = dropped > 0 && std::cmp_less(lsb(magnitude), dropped);
   return {.magnitude = static_cast<UInt128>(cpp_int(magnitude >> dropped)) | inexact,
           .exponent = exponent_ + dropped,
-          .negative = mantissa_.sign() < 0};
+          .negative = long_->mantissa.sign() < 0};
 }
 
 Term Exact::divided_by(const Exact& divisor) const {
-  const int extra = 128 + bit_length(divisor.mantissa_);
+  const cpp_int whole = Long::of(divisor);
+  const int extra = 128 + bit_length(whole);
   Exact quotient;
+  quotient.long_.reset(new Long);
   cpp_int remainder;
-  divide_qr(cpp_int(mantissa_ << extra), divisor.mantissa_, quotient.mantissa_, remainder);
+  divide_qr(cpp_int(Long::of(*this) << extra), whole, quotient.long_->mantissa, remainder);
   quotient.exponent_ = exponent_ - extra - divisor.exponent_;
   Term term = quotient.term();
   term.magnitude |= !remainder.is_zero();
@@ -54,26 +90,19 @@ Term Exact::divided_by(const Exact& divisor) const {
 }
 
 void Exact::save(TileWriter& out) const {
-  const cpp_int magnitude = abs(mantissa_);
-  const int zeros = magnitude.is_zero() ? 0 : static_cast<int>(lsb(magnitude));
+  if (long_ ? long_->mantissa.is_zero() : short_ == 0) return write_number(0, 0, {}, out);
+  if (!long_) {
+    const Term number = term();
+    const int zeros = trailing_zeros(number.magnitude);
+    const UInt128 digits = number.magnitude >> zeros;
+    return write_number(number.negative ? -1 : 1, exponent_ + zeros,
+                        Bytes(reinterpret_cast<const char*>(&digits), (bit_width(digits) + 7) / 8), out);
+  }
+  const cpp_int magnitude = abs(long_->mantissa);
+  const auto zeros = static_cast<int>(lsb(magnitude));
   std::string digits;
-  if (!magnitude.is_zero()) export_bits(cpp_int(magnitude >> zeros), std::back_inserter(digits), 8, false);
-  out.write<int8_t>(static_cast<int8_t>(mantissa_.sign()));
-  out.write<int16_t>(static_cast<int16_t>(magnitude.is_zero() ? 0 : exponent_ + zeros));
-  out.write_value(digits);
-}
-
-Exact Exact::load(TileReader& in) {
-  Exact number;
-  const auto sign = in.read<int8_t>();
-  number.exponent_ = in.read<int16_t>();
-  const auto digits = in.read_value<Bytes>();
-  TileReader::require(sign >= -1 && sign <= 1 && (sign == 0) == digits.empty());
-  TileReader::require(std::abs(number.exponent_) <= kMostBits && digits.size() <= 2 * kMostBits / 8);
-  const auto* const first = reinterpret_cast<const uint8_t*>(digits.data());
-  if (sign != 0) import_bits(number.mantissa_, first, first + digits.size(), 8, false);
-  number.mantissa_ *= sign;
-  return number;
+  export_bits(cpp_int(magnitude >> zeros), std::back_inserter(digits), 8, false);
+  write_number(long_->mantissa.sign(), exponent_ + zeros, digits, out);
 }
 
 }  // namespace tilesaw

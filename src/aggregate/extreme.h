@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "aggregate/operation.h"
 #include "aggregate/tile_bytes.h"
 #include "value/column.h"
@@ -16,24 +14,26 @@ class ExtremeTile {
 
   explicit ExtremeTile(const Operation& /*operation*/) {}
 
-  void add(const Value& value) { extreme_ = extreme_ ? pick(*extreme_, value) : value; }
+  void add(const Value& value) { extreme_ = std::exchange(has_value_, true) ? pick(extreme_, value) : value; }
   void merge(const ExtremeTile& other) {
-    if (other.extreme_) add(*other.extreme_);
+    if (other.has_value_) add(other.extreme_);
   }
   void finish(const Operation& /*operation*/, ColumnBuilder& out) const {
-    extreme_ ? out.add(*extreme_) : out.add_null();
+    has_value_ ? out.add(extreme_) : out.add_null();
   }
 
   void save(TileWriter& out) const {
-    out.write<uint8_t>(extreme_.has_value());
-    if (extreme_) out.write_value(*extreme_);
+    out.write<uint8_t>(has_value_);
+    if (has_value_) out.write_value(extreme_);
   }
   void load(TileReader& in) {
-    if (in.read<uint8_t>()) extreme_ = in.read_value<Value>();
+    has_value_ = in.read<uint8_t>();
+    if (has_value_) extreme_ = in.read_value<Value>();
   }
 
  private:
-  std::optional<Value> extreme_;
+  Value extreme_{};
+  bool has_value_ = false;
 };
 
 }  // namespace tilesaw

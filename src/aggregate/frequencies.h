@@ -1,6 +1,6 @@
 #pragma once
 
-#include <map>
+#include <absl/container/btree_map.h>
 
 #include "aggregate/operation.h"
 #include "aggregate/tile_bytes.h"
@@ -50,7 +50,7 @@ class FrequencyTile {
   }
 
  protected:
-  std::map<Value, int64_t> counts_;
+  absl::btree_map<Value, int64_t> counts_;
 };
 
 }  // namespace tilesaw

@@ -44,7 +44,7 @@ class FrequentValuesTile : public FrequencyTile<Value> {
     auto counts = counts_ | std::views::values | std::ranges::to<std::vector<int64_t>>();
     std::ranges::nth_element(counts, counts.begin() + counters_, std::greater());
     for (auto& [value, count] : counts_) count -= counts[counters_];
-    std::erase_if(counts_, [](const auto& entry) { return entry.second <= 0; });
+    absl::erase_if(counts_, [](const auto& entry) { return entry.second <= 0; });
   }
 
   uint32_t counters_;

@@ -36,8 +36,7 @@ class LeadingTile {
     auto operator<=>(const Entry&) const = default;
   };
 
-  explicit LeadingTile(const Operation& operation)
-      : k_(operation.k), is_list_(operation.info().result == FunctionInfo::Result::kList) {}
+  explicit LeadingTile(const Operation& operation) : k_(operation.k) {}
 
   void clear() { entries_.clear(); }
 
@@ -70,7 +69,8 @@ class LeadingTile {
 
   void finish(const Operation& operation, ColumnBuilder& out) const {
     if (entries_.empty()) return out.add_null();
-    if (!is_list_) return out.add(entries_[0].value);
+    if (operation.function == Function::kFirst || operation.function == Function::kLast)
+      return out.add(entries_[0].value);
     const Form form = operation.input.form();
     for (const Entry& entry : entries_) encoding::append_item(out.buffer(), entry.value, form);
     out.end_list();
@@ -108,7 +108,7 @@ class LeadingTile {
   }
 
   size_t k_;
-  bool is_list_;
+
   std::vector<Entry> entries_;  // Best first.
 };
 

@@ -24,12 +24,17 @@ inline Word to_int64(const Term& total) {
   return static_cast<Word>(total.negative ? -magnitude : magnitude);
 }
 
+template <class Total>
+Word finish_decimal(const Operation& operation, const Total& total, int64_t count) {
+  return double_to_word(round_decimal(total, operation.function == Function::kSum ? 1 : count, operation.input.scale));
+}
+
 // The result of `sum` or `average`, from the exact total of `count` values, at least one.
 // Throws DataError for an integer sum past 64 bits.
 inline Word finish_total(const Operation& operation, const Term& total, int64_t count) {
   const bool is_sum = operation.function == Function::kSum;
   if (is_sum && operation.input.is_whole()) return to_int64(total);
-  if (operation.input.scale) return double_to_word(round_decimal(total, is_sum ? 1 : count, operation.input.scale));
+  if (operation.input.scale) return finish_decimal(operation, total, count);
   return double_to_word(is_sum ? round_quotient(total, 1) : round_quotient(total, count));
 }
 
@@ -61,16 +66,15 @@ struct PowerSums {
 
   // The values were counted in units of 2^exponent.
   std::optional<Word> finish(const Operation& operation, int exponent) const {
-    if (count < fewest_values(operation.function)) return std::nullopt;
+    if (count < (Order == 1 ? 1 : fewest_values(operation.function))) return std::nullopt;
     const auto scaled = [&](const Number& number, int power) {
       Term term = number.term();
       term.exponent += power * exponent;
       return term;
     };
     if constexpr (Order == 1) {
-      if (const int scale = operation.input.scale) {  // Dividing by a large power of ten needs every digit.
-        return double_to_word(round_decimal(sums[0], operation.function == Function::kSum ? 1 : count, scale));
-      }
+      // Dividing by a large power of ten needs every digit.
+      if (operation.input.scale) return finish_decimal(operation, sums[0], count);
       return finish_total(operation, scaled(sums[0], 1), count);
     } else {
       // Cancellation does no harm here, since nothing is rounded until after it.

@@ -39,7 +39,7 @@ class TileOf final : public Tile {
       tile_.add({.value = std::move(value)});
     }
   }
-  void finish(ColumnBuilder& out) const override { tile_.finish(operation(), out); }
+  void finish(const Operation& operation, ColumnBuilder& out) const override { tile_.finish(operation, out); }
   void save(TileWriter& out) const override { tile_.save(out); }
   void load(TileReader& in) override { tile_.load(in); }
 
@@ -57,11 +57,12 @@ class GroupedTile final : public Tile {
 
   void add(const Event& event) override { tile_for(pick<Group>(event.position, event.bucket)).add(event); }
 
-  void finish(ColumnBuilder& out) const override {
-    ColumnBuilder builder(inner_.result_form(), tiles_.size());
-    for (const auto& [group, tile] : tiles_) tile->finish(builder);
+  void finish(const Operation& operation, ColumnBuilder& out) const override {
+    const Operation inner = operation.inner();
+    ColumnBuilder builder(inner.result_form(), tiles_.size());
+    for (const auto& [group, tile] : tiles_) tile->finish(inner, builder);
     const Column results = builder.finish();
-    GroupedResult grouped(operation(), out);
+    GroupedResult grouped(operation, out);
     for (size_t row = 0; const auto& [group, tile] : tiles_) grouped.add(GroupedResult::label(group), results, row++);
     grouped.end_row();
   }

@@ -38,8 +38,8 @@ class Tile {
   virtual void add(const Event& event) = 0;
   // Throws DataError if the other tile has another state.
   void merge(const Tile& other);
-  // Adds one row, in the operation's result form. Throws DataError for an integer sum past 64 bits.
-  virtual void finish(ColumnBuilder& out) const = 0;
+  // Adds one row: the result of any operation with this state. Throws DataError for an integer sum past 64 bits.
+  virtual void finish(const Operation& operation, ColumnBuilder& out) const = 0;
   std::string to_bytes() const;
 
   // The state alone, without the header that `to_bytes` puts before it.
@@ -48,7 +48,6 @@ class Tile {
 
  protected:
   explicit Tile(const Operation& operation) : operation_(operation) {}
-  const Operation& operation() const { return operation_; }
 
  private:
   virtual void merge_alike(const Tile& other) = 0;

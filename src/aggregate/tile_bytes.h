@@ -16,7 +16,7 @@ class TileWriter {
  public:
   template <class Integer>
   void write(std::type_identity_t<Integer> number) {
-    bytes_.append(reinterpret_cast<const char*>(&number), sizeof number);
+    store_unaligned(bytes_.extend(sizeof number), number);
   }
   void write_size(size_t size) { write<uint32_t>(static_cast<uint32_t>(size)); }
   void write_value(Word word) { write<Word>(word); }
@@ -25,10 +25,11 @@ class TileWriter {
     bytes_.append(bytes);
   }
 
-  std::string finish() { return std::move(bytes_); }
+  ByteBuffer& buffer() { return bytes_; }
+  std::string finish() const { return std::string(bytes_.view()); }
 
  private:
-  std::string bytes_;
+  ByteBuffer bytes_;
 };
 
 // Reads what TileWriter wrote. Throws DataError instead of reading past the end.
@@ -37,7 +38,7 @@ class TileReader {
   explicit TileReader(Bytes bytes) : rest_(bytes) {}
 
   static void require(bool condition) {
-    if (!condition) throw DataError("the tile is corrupt");
+    if (!condition) refuse("corrupt");
   }
   bool at_end() const { return rest_.empty(); }
 
@@ -62,9 +63,13 @@ class TileReader {
   }
 
  private:
+  [[noreturn, gnu::cold, gnu::noinline]] static void refuse(const char* fault) {
+    throw DataError("the tile is {}", fault);
+  }
+
   Bytes take(size_t size) {
-    if (size > rest_.size()) throw DataError("the tile is truncated");
-    const Bytes taken = rest_.substr(0, size);
+    if (size > rest_.size()) refuse("truncated");
+    const Bytes taken(rest_.data(), size);
     rest_.remove_prefix(size);
     return taken;
   }

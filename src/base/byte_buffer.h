@@ -52,6 +52,10 @@ class ByteBuffer {
   char* data() { return storage_.data(); }
   std::string_view view() const { return {storage_.data(), size_}; }
   void clear() { size_ = 0; }
+  Vector<char> release() {
+    storage_.resize(std::exchange(size_, 0));
+    return std::move(storage_);
+  }
 
   // Adds `count` bytes for the caller to fill. Earlier pointers into the buffer become invalid.
   char* extend(size_t count) {

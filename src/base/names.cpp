@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <memory>
 #include <numeric>
+#include <ranges>
 #include <vector>
 
 #include <absl/strings/ascii.h>
@@ -57,6 +58,11 @@ std::string unknown_name(std::string_view what, std::string_view name, std::span
   message += fmt::format("; the nearest is {}", quote(*nearest));
   if (valid.size() > 1 && valid.size() <= kMostListed) message += fmt::format(" (of {})", fmt::join(valid, ", "));
   return message;
+}
+
+std::string list_names(std::span<const std::string> names) {
+  const auto shown = names | std::views::take(kMostListed) | std::views::transform(quote);
+  return names.empty() ? "none" : fmt::format("{}{}", fmt::join(shown, ", "), names.size() > kMostListed ? "..." : "");
 }
 
 std::string quote(std::string_view value) {

@@ -25,6 +25,9 @@ std::optional<size_t> find_name(const Items& items, std::string_view name, NameO
 // The message for a name that is not among `valid`, with the nearest that is. `what` is a noun such as "column".
 std::string unknown_name(std::string_view what, std::string_view name, std::span<const std::string> valid);
 
+// Some of the names, quoted, or "none".
+std::string list_names(std::span<const std::string> names);
+
 // A user's value as a message shows it: quoted, shortened, with control characters escaped.
 std::string quote(std::string_view value);
 

@@ -3,6 +3,8 @@
 #include <arrow/type.h>
 #include <fmt/ranges.h>
 
+#include "base/names.h"
+
 namespace tilesaw {
 namespace {
 
@@ -120,6 +122,37 @@ std::string report_operations() {
          "bytes.\n"
          "`bucket: COLUMN` turns any result into a map(varchar, result).\n"
          "The first and last family takes lists whole; the others need `lists: flatten` or `lists: elementwise`.\n";
+}
+
+std::string report_compaction(const Compacted& compacted, double seconds) {
+  std::string text;
+  for (const auto& source : compacted.sources) {
+    text += fmt::format("Read {} from source {}; {}reads are exact until {}\n", counted(source.events, "event"),
+                        source.name,
+                        source.cutoff ? fmt::format("the cutoff is {}, and ", format_instant(*source.cutoff)) : "",
+                        format_instant(source.horizon));
+  }
+  for (const auto& view : compacted.views)
+    text += fmt::format("Stored {} of view {}\n", counted(view.keys, "key"), view.name);
+  return text + fmt::format("Compacted in {:.2f} s\n", seconds);
+}
+
+std::string report_ingested(const Ingested& events, size_t rejected) {
+  std::string text = fmt::format("ingested {} events: {} accepted, {} duplicates, {} deferred", events.total(),
+                                 events.accepted, events.duplicates, events.deferred);
+  if (rejected) text += fmt::format("; {} rejected", rejected);
+  if (events.replayed) text += "; replayed, as the idempotency key was used before";
+  const std::vector ignored(events.ignored_fields.begin(), events.ignored_fields.end());
+  if (!ignored.empty()) text += "; ignored " + list_names(ignored) + ", which the source lacks";
+  return text + '\n';
+}
+
+std::string report_spine_read(const SpineRead& read, std::string_view output) {
+  std::string text;
+  for (const auto& [cause, rows] : read.unavailable) {
+    text += fmt::format("{} is unavailable in {}: {}\n", cause.first, counted(rows, "row"), cause.second);
+  }
+  return text + fmt::format("Wrote {} to {}\n", counted(read.rows, "row"), output);
 }
 
 }  // namespace tilesaw

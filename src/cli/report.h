@@ -3,6 +3,8 @@
 #include <string>
 
 #include "offline/validate.h"
+#include "online/compact.h"
+#include "online/spine_read.h"
 
 namespace tilesaw {
 
@@ -10,5 +12,8 @@ namespace tilesaw {
 std::string report_backfill(const Summary& summary, std::string_view output, double seconds);
 std::string report_validation(const Validation& validation);
 std::string report_operations();
+std::string report_compaction(const Compacted& compacted, double seconds);
+std::string report_ingested(const Ingested& events, size_t rejected);
+std::string report_spine_read(const SpineRead& read, std::string_view output);
 
 }  // namespace tilesaw

@@ -38,11 +38,16 @@ class ProgressLine {
 
 }  // namespace
 
-void run_in_terminal(const Resources& resources, const std::function<void(size_t, Progress&)>& job) {
+void catch_signals() {
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
     if (std::signal(signal, on_signal) == SIG_IGN) std::signal(signal, SIG_IGN);  // As under nohup.
   }
-  std::signal(SIGXFSZ, SIG_IGN);  // The write fails instead, and is reported.
+}
+
+bool was_signalled() { return received_signal != 0; }
+
+void run_in_terminal(const Resources& resources, const std::function<void(size_t, Progress&)>& job) {
+  catch_signals();
   Progress progress;
   ProgressLine line;
   resources.run([&](size_t memory_limit) { job(memory_limit, progress); },

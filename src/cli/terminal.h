@@ -7,7 +7,11 @@
 
 namespace tilesaw {
 
-// Runs `job(memory_limit, progress)` with a progress bar if standard error is a terminal. SIGINT, SIGTERM and SIGHUP
+// From now on SIGINT, SIGTERM and SIGHUP do not end the process, but ask it to stop.
+void catch_signals();
+bool was_signalled();
+
+// Runs `job(memory_limit, progress)` with a progress bar if standard error is a terminal. Those signals
 // cancel it, so that it cleans up.
 void run_in_terminal(const Resources& resources, const std::function<void(size_t, Progress&)>& job);
 

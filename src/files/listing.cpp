@@ -32,7 +32,9 @@ bool is_hidden(const std::string& name) {
 }
 
 File describe(const Location& location, const arrow::fs::FileInfo& info, Parts folders) {
-  File file{.location = location.at(info.path()), .size = static_cast<size_t>(info.size())};
+  File file{.location = location.at(info.path()),
+            .size = static_cast<size_t>(info.size()),
+            .modified = info.mtime().time_since_epoch().count()};
   for (const std::string& folder : folders) {
     const size_t equals = folder.find('=');
     if (equals == 0 || equals == std::string::npos) continue;

@@ -11,6 +11,7 @@ namespace tilesaw {
 struct File {
   Location location;
   size_t size = 0;
+  int64_t modified = 0;                                         // Only to compare.
   std::vector<std::pair<std::string, std::string>> partitions;  // From hive folders such as day=2024-07-29.
 };
 

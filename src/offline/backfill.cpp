@@ -17,10 +17,6 @@
 namespace tilesaw {
 namespace {
 
-constexpr size_t kLargestBatch = size_t{1} << 16;
-constexpr size_t kSmallestBatch = 256;
-constexpr size_t kLargestBatchBytes = size_t{96} << 20;
-
 // A guess that errs on the large side.
 size_t bytes_per_row(const Feature& feature) {
   const Operation& operation = feature.operation;
@@ -39,38 +35,15 @@ class Backfill {
         progress_(progress) {
     for (const JoinDefinition& join : joins()) {
       const SourceDefinition& source = plan_.view(join.view).source.definition;
-      if (!source.has_history()) {
-        source.mark.fail("source {} has no `path` or `query` to backfill from", quote(source.name));
+      if (!source.has_history() && !source.stand_in) {
+        source.mark.fail("source {} has no `path` or `query` to backfill from, nor a log; --store says where that is",
+                         quote(source.name));
       }
     }
-    for (const Field& output : service_.outputs()) {
-      if (!find_field(spine_.data().schema(), output.name)) continue;
-      throw DefinitionError("the spine already has a column {}, which is the name of a feature; drop or rename it",
-                            quote(output.name));
-    }
   }
 
-  Schema schema(bool with_spine) const {
-    Schema schema = with_spine ? spine_.data().schema() : Schema();
-    std::ranges::copy(service_.outputs(), std::back_inserter(schema));
-    return schema;
-  }
-
-  // Nor may the output become an input of a later run.
-  void refuse_to_replace_input(const Location& output) const {
-    const Definitions& definitions = plan_.definitions();
-    bool is_input =
-        std::ranges::any_of(spine_.data().files(), [&](const File& file) { return covers(file.location, output); });
-    for (const SourceDefinition& source : definitions.sources) {
-      is_input |= source.path && covers(Location::parse(source.path.text, definitions.base), output);
-      const std::string name = std::filesystem::path(output.path).filename();
-      is_input |= source.query.text.contains("'" + name + "'") || source.query.text.contains("/" + name + "'");
-    }
-    if (is_input) {
-      throw DefinitionError("{} is an input, or matches a source's `path`; choose another name for the output",
-                            output.name());
-    }
-  }
+  const Service& service() const { return service_; }
+  const Spine& spine() const { return spine_; }
 
   Summary run(Writer& writer, bool with_spine) {
     prepare_joins();
@@ -93,7 +66,7 @@ class Backfill {
     progress_.begin("writing", summary_.rows);
     write_training_set(
         {.service = service_, .spine = spine_, .chunks = chunks_, .joins = joins_, .with_spine = with_spine},
-        batch_bytes(), writer, progress_);
+        choose_batch_bytes(memory_limit_), writer, progress_);
     return summary_;
   }
 
@@ -109,14 +82,8 @@ class Backfill {
     return bytes;
   }
 
-  // Each thread has a few batches under way at once, in several forms.
-  size_t batch_bytes() const { return std::min(kLargestBatchBytes, memory_limit_ / thread_count() / 32); }
-
   size_t batch_rows(const Dataset& data, size_t added_bytes_per_row) const {
-    const size_t row_bytes =
-        1 + added_bytes_per_row +
-        std::max(8 * data.schema().size(), 2 * data.estimated_bytes() / (data.estimated_rows() + 1));
-    return std::clamp(batch_bytes() / row_bytes, kSmallestBatch, kLargestBatch);
+    return choose_batch_rows(data, added_bytes_per_row, memory_limit_);
   }
 
   void prepare_joins() {
@@ -225,25 +192,13 @@ class TableWriter final : public Writer {
 
 }  // namespace
 
-Summary backfill_to_file(const Definitions& definitions, BackfillRequest request, const Location& output,
-                         arrow::Compression::type parquet_compression, Progress& progress) {
-  const bool is_parquet = output.format() == FileFormat::kParquet;
-  if (is_parquet && output.compression() != arrow::Compression::UNCOMPRESSED) {
-    throw DefinitionError("{}: Parquet is compressed inside; use .parquet with --compression", output.name());
-  }
-  if (!is_parquet) {
-    request.spine.kept_text = output.format() == FileFormat::kCsv ? KeptText::kAll : KeptText::kJsonStrings;
-  }
+Summary backfill_to_file(const Definitions& definitions, BackfillRequest request, const SpineOutput& output,
+                         Progress& progress) {
+  request.spine.kept_text = output.kept_text();
   return with_inferred_types([&](bool infer_from_all) {
     Backfill backfill(definitions, request, infer_from_all, progress);
-    backfill.refuse_to_replace_input(output);
-    OutputFile file(output);
-    const Schema schema = backfill.schema(true);
-    const auto writer =
-        is_parquet ? make_parquet_writer(file, schema, parquet_compression) : make_text_writer(file, schema);
-    const Summary summary = backfill.run(*writer, true);
-    stop_if_cancelled();
-    file.commit();
+    Summary summary;
+    output.write(definitions, backfill.spine(), [&](Writer& writer) { summary = backfill.run(writer, true); });
     return summary;
   });
 }
@@ -252,7 +207,7 @@ std::shared_ptr<arrow::Table> backfill_to_table(const Definitions& definitions, 
                                                 Progress& progress) {
   return with_inferred_types([&](bool infer_from_all) {
     Backfill backfill(definitions, request, infer_from_all, progress);
-    TableWriter writer(backfill.schema(false));
+    TableWriter writer(backfill.service().outputs());
     backfill.run(writer, false);
     return writer.table();
   });

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "offline/progress.h"
-#include "offline/spine.h"
-#include "write/writer.h"
+#include "offline/spine_output.h"
 
 namespace tilesaw {
 
@@ -13,8 +12,8 @@ struct BackfillRequest {
 };
 
 // Writes the spine's rows and columns, in order, with the service's features. The file appears whole or not at all.
-Summary backfill_to_file(const Definitions& definitions, BackfillRequest request, const Location& output,
-                         arrow::Compression::type parquet_compression, Progress& progress);
+Summary backfill_to_file(const Definitions& definitions, BackfillRequest request, const SpineOutput& output,
+                         Progress& progress);
 
 // Gives the features alone, with a row for each of the spine's.
 std::shared_ptr<arrow::Table> backfill_to_table(const Definitions& definitions, const BackfillRequest& request,

@@ -8,15 +8,6 @@
 namespace tilesaw {
 namespace {
 
-Column as_series(const std::vector<Column>& windows, size_t rows) {
-  ColumnBuilder out(Form::kEncoded, rows);
-  for (size_t row = 0; row < rows; ++row) {
-    for (const Column& window : windows) window.append_item(row, out.buffer());
-    out.end_list();
-  }
-  return out.finish();
-}
-
 // Where each query's windows begin and end. Most bounds serve many features.
 class WindowRanges {
  public:
@@ -49,7 +40,7 @@ Column evaluate_feature(const Sweep& sweep, const Feature& feature, const Window
     stop_if_cancelled();
     windows.push_back(sweep.run(feature.operation, ranges.of(window, run)));
   }
-  return feature.definition->is_series ? as_series(windows, run.query_count) : std::move(windows[0]);
+  return feature.definition->is_series ? zip_as_lists(windows) : std::move(windows[0]);
 }
 
 }  // namespace

@@ -27,6 +27,8 @@ class ViewHistory {
     std::vector<Column> inputs;
   };
 
+  static constexpr size_t kAllKeys = ~size_t{0};
+
   // Only the keys that `want` has been given need be kept; there are about `wanted_keys`.
   ViewHistory(const View& view, size_t partitions, size_t wanted_keys);
 

@@ -44,10 +44,7 @@ void Join::run(size_t chunks, bool is_last_use, Progress& progress) {
   const size_t total = std::reduce(rows.begin(), rows.end());
   progress.begin("computing features", total);
 
-  // Large partitions go first, so that no thread is left with one at the end. The rest go in order, which frees memory.
-  std::vector<size_t> order(rows.size());
-  std::ranges::iota(order, 0);
-  std::ranges::stable_partition(order, [&](size_t partition) { return rows[partition] > 4 * total / rows.size(); });
+  const std::vector<size_t> order = large_partitions_first(rows);
   parallel_for(order.size(), [&](size_t i) {
     sweep_partition(order[i], is_last_use, rows[order[i]] > total / thread_count() / 2);
     progress.done += rows[order[i]];

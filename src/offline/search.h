@@ -4,10 +4,12 @@
 
 #include "base/memory.h"
 #include "time/window.h"
+#include "value/column.h"
 
 namespace tilesaw {
 
-inline constexpr size_t kSearchPadding = 16;
+// Sorted times have room for this much, so padding them copies nothing.
+inline constexpr size_t kSearchPadding = kHeadroom;
 
 // Event times by key and then ascending, followed by kSearchPadding more values of any kind.
 struct SortedTimes {

@@ -2,10 +2,13 @@
 
 #include <set>
 
+#include <arrow/array/array_base.h>
+#include <arrow/compute/cast.h>
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
 
 #include "base/names.h"
+#include "base/status.h"
 #include "read/table_reader.h"
 #include "text/convert.h"
 
@@ -71,10 +74,10 @@ Dataset open_spine(const SpineOptions& options, const Service& service, TextOpti
 
 }  // namespace
 
-Spine::Spine(Plan& plan, const Service& service, const SpineOptions& options)
+Spine::Spine(const Plan& plan, const Service& service, const SpineOptions& options)
     : Spine(plan, service, options, Settings(plan.definitions(), service.definition, options)) {}
 
-Spine::Spine(Plan& plan, const Service& service, const SpineOptions& options, const Settings& settings)
+Spine::Spine(const Plan& plan, const Service& service, const SpineOptions& options, const Settings& settings)
     : service_(service),
       name_(options.table ? "the spine" : options.path),
       data_(open_spine(
@@ -90,6 +93,11 @@ Spine::Spine(Plan& plan, const Service& service, const SpineOptions& options, co
     inputs_.push_back(find(service.scope[i].name,
                            is_request ? "a `request` input" : "a key (a service's `keys` can map it to another)"));
     data_.require(inputs_.back());
+  }
+  for (const Field& output : service.outputs()) {
+    if (!find_field(data_.schema(), output.name)) continue;
+    throw DefinitionError("the spine already has a column {}, which is the name of a feature; drop or rename it",
+                          quote(output.name));
   }
   const Type& time_type = data_.schema()[time_].type;
   const auto* timestamp = dynamic_cast<const arrow::TimestampType*>(time_type.get());
@@ -108,6 +116,19 @@ std::vector<size_t> Spine::needed_columns() const {
   std::set<size_t> columns(inputs_.begin(), inputs_.end());
   columns.insert(time_);
   return {columns.begin(), columns.end()};
+}
+
+Schema Spine::output_schema() const {
+  Schema schema = data_.schema();
+  std::ranges::copy(service_.outputs(), std::back_inserter(schema));
+  return schema;
+}
+
+void Spine::conform(Batch& batch) const {
+  for (size_t column = 0; Array& array : batch.columns) {
+    const Type& type = data_.schema()[column++].type;
+    if (!array->type()->Equals(type)) array = check(arrow::compute::Cast(*array, type));
+  }
 }
 
 Vector<Instant> Spine::times(const Batch& batch) const {

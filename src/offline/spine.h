@@ -19,11 +19,16 @@ struct SpineOptions {
 // The rows that features are wanted for, opened and checked against a service.
 class Spine {
  public:
-  Spine(Plan& plan, const Service& service, const SpineOptions& options);
+  Spine(const Plan& plan, const Service& service, const SpineOptions& options);
 
   const Dataset& data() const { return data_; }
   // The columns that hold the time and the service's inputs.
   std::vector<size_t> needed_columns() const;
+
+  // The spine's columns and then the service's features.
+  Schema output_schema() const;
+  // Gives the columns the layouts of that schema, as files may differ in them.
+  void conform(Batch& batch) const;
 
   Vector<Instant> times(const Batch& batch) const;
   Column keys(const Batch& batch, const JoinDefinition& join, const View& view) const;
@@ -32,7 +37,7 @@ class Spine {
 
  private:
   struct Settings;
-  Spine(Plan& plan, const Service& service, const SpineOptions& options, const Settings& settings);
+  Spine(const Plan& plan, const Service& service, const SpineOptions& options, const Settings& settings);
   size_t find(const std::string& name, std::string_view role) const;
 
   const Service& service_;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "base/sort.h"
 #include "offline/history.h"
 #include "sweep/sweep.h"
 
@@ -29,12 +28,7 @@ class Timeline {
   Events events(const Feature& feature) const;
 
  private:
-  template <class Visit>
-  void for_each_tie(Visit visit);
-  void drop_duplicates(const ViewHistory& history, ViewHistory::Identity identity);
-  void order_ties(const std::optional<Column>& sequence);
-
-  Grouping events_;  // Its rows are those of the partition.
+  Vector<Row> starts_;  // Of each key's events, and the end of the last.
   Vector<Instant> times_;
   std::vector<Events::Shared> inputs_;
   Events::Shared moments_;

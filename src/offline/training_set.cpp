@@ -2,10 +2,6 @@
 
 #include <numeric>
 
-#include <arrow/array/array_base.h>
-#include <arrow/compute/cast.h>
-
-#include "base/status.h"
 #include "value/to_arrow.h"
 
 namespace tilesaw {
@@ -47,10 +43,7 @@ class Chunk {
     }
 
     if (!set_.with_spine) batch.columns.clear();
-    for (size_t column = 0; Array& array : batch.columns) {  // Files may differ in layout.
-      const Type& type = set_.spine.data().schema()[column++].type;
-      if (!array->type()->Equals(type)) array = check(arrow::compute::Cast(*array, type));
-    }
+    set_.spine.conform(batch);
     std::ranges::move(std::span(scope.columns).subspan(service.input_count), std::back_inserter(batch.columns));
     return batch;
   }

@@ -12,10 +12,7 @@ constexpr size_t kBatchRows = 1 << 15;
 
 size_t check_rows(Plan& plan, size_t index, Progress& progress) {
   const Source& source = plan.source(index);
-  std::vector<const View*> views;
-  for (size_t view = 0; view < plan.definitions().views.size(); ++view) {
-    if (plan.definitions().views[view].source == index) views.push_back(&plan.view(view));
-  }
+  const std::vector<const View*> views = plan.views_of(index);
   // Only conflicts between duplicates need the events side by side.
   std::deque<ViewHistory> histories;
   const size_t partitions = choose_partition_count(source.data.estimated_rows(), source.data.estimated_bytes());

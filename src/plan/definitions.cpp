@@ -5,6 +5,7 @@
 #include <set>
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
 #include <fmt/ranges.h>
 
 #include "base/names.h"
@@ -21,9 +22,29 @@ std::vector<std::string> names_in(const Items& items) {
   return names;
 }
 
+double parse_share(const Node& node, double fallback) {
+  const std::string text = node.text();
+  if (double percent = 0; text.ends_with('%') && absl::SimpleAtod(text.substr(0, text.size() - 1), &percent) &&
+                          percent >= 0 && percent <= 100) {
+    return percent / 100;
+  }
+  return node.number(0, 1).value_or(fallback);
+}
+
+OnlineSettings parse_online_settings(const Node& node) {
+  const OnlineSettings defaults;
+  return {.horizon = node["horizon"].duration(1).value_or(defaults.horizon),
+          .settle = node["settle"].duration(0).value_or(defaults.settle),
+          .max_shrink = parse_share(node["max_shrink"], defaults.max_shrink),
+          .lookback = node["lookback"].duration(0).value_or(defaults.lookback),
+          .max_future = node["max_future"].duration(0).value_or(defaults.max_future),
+          .max_lag = node["max_lag"].duration(1)};
+}
+
 SourceDefinition parse_source(const Node& node) {
   node.allow({"path", "query", "stream", "timestamp", "timestamp_unit", "timestamp_format", "timezone", "columns",
-              "decimal_separator", "id", "sequence", "arrival"});
+              "decimal_separator", "id", "sequence", "arrival", "horizon", "settle", "max_shrink", "lookback",
+              "max_future", "max_lag"});
   if (node["arrival"]) node["arrival"].mark().fail("`arrival` is not supported yet: a backfill replays by event time");
   if (node["path"] && node["query"]) node.mark().fail("a source has `path` or `query`, not both");
   if (node["stream"].is_map()) node["stream"].allow({"url", "format", "registry", "properties", "select"});
@@ -37,7 +58,9 @@ SourceDefinition parse_source(const Node& node) {
                                    .zone = node["timezone"].text()},
                           .id = node["id"].marked(),
                           .sequence = node["sequence"].marked(),
-                          .columns = node["columns"].named_texts()};
+                          .columns = node["columns"].named_texts(),
+                          .online = parse_online_settings(node),
+                          .has_stream = static_cast<bool>(node["stream"])};
   node["timestamp_unit"].choice({"s", "ms", "us", "ns"}, 0);
   node["timezone"].mark().blame([&] { return TimeReader(source.time, TimeReader::Role::kEvents); });
   if (const Node separator = node["decimal_separator"]) {
@@ -152,10 +175,16 @@ std::string Definitions::read(const std::filesystem::path& file) {
   return text;
 }
 
+size_t Definitions::source_named(std::string_view name) const {
+  if (const auto found = find_name(sources, name, &SourceDefinition::name)) return *found;
+  throw DefinitionError("{}", unknown_name("source", name, names_in(sources)));
+}
+
 const ServiceDefinition& Definitions::service(std::string_view name) const {
   if (name.empty() && services.size() == 1) return services[0];
+  if (const auto found = find_name(services, name.empty() ? "default" : name, &ServiceDefinition::name))
+    return services[*found];
   const std::vector<std::string> names = names_in(services);
-  if (const auto found = find_name(names, name.empty() ? "default" : name)) return services[*found];
   if (name.empty()) {
     throw DefinitionError("there are several services; choose one with --service: {}", fmt::join(names, ", "));
   }

@@ -7,12 +7,23 @@
 
 #include "aggregate/operation.h"
 #include "base/mark.h"
+#include "read/reader.h"
 #include "read/times.h"
 #include "time/window.h"
 
 namespace tilesaw {
 
 // The definitions, with defaults filled in and names resolved. Nothing here has looked at the data.
+
+// docs/online.md explains these.
+struct OnlineSettings {
+  Duration horizon = 48 * kHour;
+  Duration settle = kHour;
+  double max_shrink = 0.05;
+  Duration lookback = 10 * kSecond;
+  Duration max_future = kHour;
+  std::optional<Duration> max_lag;
+};
 
 struct SourceDefinition {
   std::string name;
@@ -28,6 +39,12 @@ struct SourceDefinition {
   Marked sequence;
   std::vector<Named> columns;  // Their types.
   std::optional<char> decimal_separator;
+  OnlineSettings online;
+  bool has_stream = false;
+
+  // Opens what stands in for the history: a store's log, or just the columns that a store remembers. It is given the
+  // declared columns.
+  std::function<std::unique_ptr<Reader>(const Schema&)> stand_in;
 
   bool has_history() const { return path || query || table; }
 };
@@ -52,6 +69,8 @@ struct ViewDefinition {
   Marked where;
   LeadingEdge edge;
   std::vector<FeatureDefinition> features;
+
+  bool is_batch_only() const { return edge.kind == LeadingEdge::Kind::kBatchOnly; }
 };
 
 // A view as one service uses it.
@@ -78,6 +97,7 @@ struct Definitions {
   static Definitions load(const std::filesystem::path& file) { return parse(read(file), file, file.parent_path()); }
   static std::string read(const std::filesystem::path& file);
 
+  size_t source_named(std::string_view name) const;
   // The service with this name. If it is empty, the only one, or else the one called default.
   const ServiceDefinition& service(std::string_view name) const;
 

@@ -13,19 +13,6 @@
 namespace tilesaw {
 namespace {
 
-Vector<Word> hash_rows(const Batch& batch) {
-  Vector<Word> hashes(batch.rows, 0);
-  for (const Array& array : batch.columns) {
-    const Column column = from_arrow(array);
-    column.visit([&](auto values) {
-      for (size_t row = 0; row < batch.rows; ++row) {
-        hashes[row] = static_cast<Word>(stable_hash(values[row], hashes[row] + column.is_valid(row)));
-      }
-    });
-  }
-  return hashes;
-}
-
 Column as_bucket(const Array& array) {
   Column values = from_arrow(array);
   if (is_text(array->type())) return values;
@@ -54,6 +41,19 @@ Column spread(const Column& column, std::span<const Row> kept, size_t rows) {
 
 }  // namespace
 
+Vector<Word> hash_rows(const Batch& batch) {
+  Vector<Word> hashes(batch.rows, 0);
+  for (const Array& array : batch.columns) {
+    const Column column = from_arrow(array);
+    column.visit([&](auto values) {
+      for (size_t row = 0; row < batch.rows; ++row) {
+        hashes[row] = static_cast<Word>(stable_hash(values[row], hashes[row] + column.is_valid(row)));
+      }
+    });
+  }
+  return hashes;
+}
+
 SourceRows::SourceRows(const Source& source, const Batch& batch) : batch(batch) {
   times = batch.origin.blame(source.data.schema()[source.time].name,
                              [&] { return source.time_reader.read(batch.columns[source.time]); });
@@ -64,13 +64,17 @@ SourceRows::SourceRows(const Source& source, const Batch& batch) : batch(batch) 
   }
 }
 
-void scan_source(const Source& source, std::span<const View* const> views, size_t batch_rows,
-                 const std::function<void(const SourceRows&, Dataset::Position)>& consume) {
+std::vector<size_t> needed_columns(const Source& source, std::span<const View* const> views) {
   std::set<size_t> columns = {source.time};
   if (source.sequence) columns.insert(*source.sequence);
   for (size_t column = 0; source.id && column < source.data.schema().size(); ++column) columns.insert(column);
   for (const View* view : views) columns.insert(view->program.inputs().begin(), view->program.inputs().end());
-  source.data.scan({columns.begin(), columns.end()}, batch_rows, [&](const Batch& batch, Dataset::Position position) {
+  return {columns.begin(), columns.end()};
+}
+
+void scan_source(const Source& source, std::span<const View* const> views, size_t batch_rows,
+                 const std::function<void(const SourceRows&, Dataset::Position)>& consume) {
+  source.data.scan(needed_columns(source, views), batch_rows, [&](const Batch& batch, Dataset::Position position) {
     consume(SourceRows(source, batch), position);
   });
 }

@@ -4,6 +4,9 @@
 
 namespace tilesaw {
 
+// A hash of each row, in all of its columns.
+Vector<Word> hash_rows(const Batch& batch);
+
 // A batch of a source's rows, as the engine's columns.
 struct SourceRows {
   // `batch` has a column for each of the source's, or null for one that no view needs.
@@ -16,7 +19,10 @@ struct SourceRows {
   Vector<Word> contents;  // A hash of each whole row, if there are ids.
 };
 
-// Reads the columns that these views need, and calls `consume` from several threads.
+// The source's columns that these views need.
+std::vector<size_t> needed_columns(const Source& source, std::span<const View* const> views);
+
+// Reads those columns, and calls `consume` from several threads.
 void scan_source(const Source& source, std::span<const View* const> views, size_t batch_rows,
                  const std::function<void(const SourceRows&, Dataset::Position)>& consume);
 

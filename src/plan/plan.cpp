@@ -101,6 +101,14 @@ const View& Plan::view(size_t index) {
   return views_.at(index);
 }
 
+std::vector<const View*> Plan::views_of(size_t source) {
+  std::vector<const View*> views;
+  for (size_t index = 0; index < definitions_.views.size(); ++index) {
+    if (definitions_.views[index].source == source) views.push_back(&view(index));
+  }
+  return views;
+}
+
 Service Plan::service(const ServiceDefinition& definition) {
   Service service{.definition = definition};
   for (const Named& input : definition.request) {

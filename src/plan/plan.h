@@ -66,6 +66,7 @@ class Plan {
   // These throw DefinitionError, or DataError if the fault is in a file.
   const Source& source(size_t index);
   const View& view(size_t index);
+  std::vector<const View*> views_of(size_t source);
   Service service(const ServiceDefinition& definition);
 
  private:

@@ -50,6 +50,8 @@ TextOptions text_options(const Definitions& definitions, size_t index, const Sch
 Dataset open_history(const Definitions& definitions, size_t index, const Schema& declared, bool infer_from_all) {
   const SourceDefinition& source = definitions.sources[index];
   const std::string name = "source " + quote(source.name);
+
+  if (source.stand_in) return Dataset(source.stand_in(declared));
   if (source.table) return Dataset(open_table(source.table, name));
   if (source.query) {
     return source.query.mark.blame([&] { return Dataset(open_query(source.query.text, definitions.base, name)); });
@@ -61,7 +63,7 @@ Dataset open_history(const Definitions& definitions, size_t index, const Schema&
         [&] { return Dataset::open(Location::parse(source.path.text, definitions.base), options); });
   }
   if (declared.empty()) source.mark.fail("{} needs a `path`, a `query` or `columns`", name);
-  return Dataset(open_table(check(arrow::Table::MakeEmpty(to_arrow(declared))), name));
+  return Dataset(open_empty(declared));
 }
 
 }  // namespace
@@ -102,6 +104,15 @@ Source Source::open(const Definitions& definitions, size_t index, bool infer_fro
     throw DataError("{}", source.data.schema()[*source.sequence].doubt);
   }
   return source;
+}
+
+Dataset Source::open_events(const Definitions& definitions, const Location& location, bool infer_from_all) const {
+  Schema known = data.schema();
+  known.erase(known.begin() + static_cast<ptrdiff_t>(time));
+  TextOptions options = text_options(definitions, &definition - definitions.sources.data(), known);
+  options.infer_from_all = infer_from_all;
+  if (is_text(data.schema()[time].type)) options.text.push_back(definition.timestamp.text);
+  return Dataset::open(location, options);
 }
 
 std::string Source::subject() const {

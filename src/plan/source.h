@@ -10,6 +10,9 @@ struct Source {
   // Without history, the schema is that of `columns` and there are no rows.
   static Source open(const Definitions& definitions, size_t index, bool infer_from_all);
 
+  // A file of more events, read with this source's settings and types.
+  Dataset open_events(const Definitions& definitions, const Location& location, bool infer_from_all) const;
+
   const SourceDefinition& definition;
   Dataset data;
   TimeReader time_reader;

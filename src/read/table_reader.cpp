@@ -1,6 +1,7 @@
 #include "read/table_reader.h"
 
 #include <arrow/array/concatenate.h>
+#include <arrow/array/util.h>
 #include <arrow/table.h>
 #include <arrow/util/byte_size.h>
 
@@ -9,14 +10,6 @@
 
 namespace tilesaw {
 namespace {
-
-// Copies only where a batch straddles two chunks.
-Array contiguous(const arrow::ChunkedArray& column) {
-  if (column.num_chunks() == 1) return column.chunk(0);
-  std::vector<Array> chunks;
-  for (const Array& chunk : column.chunks()) chunks.push_back(to_plain(chunk));
-  return check(arrow::Concatenate(chunks));
-}
 
 class TableReader final : public Reader {
  public:
@@ -50,8 +43,20 @@ class TableReader final : public Reader {
 
 }  // namespace
 
+Array contiguous(const arrow::ChunkedArray& column) {
+  if (column.num_chunks() == 0) return check(arrow::MakeEmptyArray(column.type()));
+  if (column.num_chunks() == 1) return column.chunk(0);
+  std::vector<Array> chunks;
+  for (const Array& chunk : column.chunks()) chunks.push_back(to_plain(chunk));
+  return check(arrow::Concatenate(chunks));
+}
+
 std::unique_ptr<Reader> open_table(std::shared_ptr<arrow::Table> table, std::string name) {
   return std::make_unique<TableReader>(std::move(table), std::move(name));
+}
+
+std::unique_ptr<Reader> open_empty(const Schema& schema) {
+  return open_table(check(arrow::Table::MakeEmpty(to_arrow(schema))), "");
 }
 
 }  // namespace tilesaw

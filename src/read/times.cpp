@@ -5,12 +5,14 @@
 #include <absl/strings/ascii.h>
 #include <arrow/array/array_base.h>
 #include <arrow/type.h>
+#include <arrow/type_traits.h>
 
 #include "base/names.h"
 #include "base/vectorize.h"
 #include "text/convert.h"
 #include "text/reading.h"
 #include "value/from_arrow.h"
+#include "value/to_arrow.h"
 
 namespace tilesaw {
 namespace {
@@ -112,6 +114,45 @@ Vector<Instant> TimeReader::read(const Array& array) const {
     throw RowError(0, "{} is a {}, not a time", quote_value(array, 0), type_name(type.arrow));
   }
   return times;
+}
+
+Array TimeReader::write(Vector<Instant> times, const Type& type) const {
+  const auto* const timestamp = dynamic_cast<const arrow::TimestampType*>(type.get());
+  const bool is_date = arrow::is_date(type->id());
+  const bool is_local = zone_ && (is_date || (timestamp && timestamp->timezone().empty()));
+  const int64_t rate = timestamp           ? ticks_per_second(timestamp->unit())
+                       : ticks_per_second_ ? ticks_per_second_
+                                           : kSecond;
+  for (size_t row = 0; row < times.size(); ++row) {
+    Instant& time = times[row];
+    if (is_local) time += zone_->At(absl::FromUnixMicros(time)).offset * kSecond;
+    if (is_date) {
+      time = floor_div(time, kDay);
+    } else if (arrow::is_floating(type->id())) {
+      time = double_to_word(static_cast<double>(time) / (kSecond / static_cast<double>(rate)));
+    } else if (rate <= kSecond) {
+      time = floor_div(time, kSecond / rate);
+    } else if (__builtin_mul_overflow(time, rate / kSecond, &time)) {
+      throw RowError(row, "the time is outside the range of {}", type_name(type));
+    }
+  }
+  const Type& held = timestamp                        ? type
+                     : is_date                        ? arrow::date32()
+                     : arrow::is_floating(type->id()) ? arrow::float64()
+                                                      : arrow::int64();
+  return convert(to_arrow(Column::of(std::move(times)), held), type, Strictness::kValue);
+}
+
+Array TimeReader::respell(const Array& array, const Type& type) const {
+  if (plain_type(array->type())->Equals(type)) return array;
+  const Vector<Instant> times = read(array);
+  const bool is_spelt = is_text(type) || arrow::is_decimal(type->id()) || (format_ && arrow::is_integer(type->id()));
+  const Array respelt = is_spelt ? convert(array, type, Strictness::kValue) : write(times, type);
+  if (type->id() == arrow::Type::TIMESTAMP) return respelt;
+  const size_t row = std::ranges::mismatch(times, read(respelt)).in1 - times.begin();
+  if (row == times.size()) return respelt;
+  throw RowError(row, "{} cannot be held as {}, the type of the source's times", quote_value(array, row),
+                 type_name(type));
 }
 
 std::string TimeReader::setting(std::string_view source_field, std::string_view spine_option) const {

@@ -31,10 +31,15 @@ class TimeReader {
   // Throws RowError for a null, or for anything that is not a time.
   Vector<Instant> read(const Array& array) const;
 
+  // The same times in a column of another type. A coarser timestamp floors them, as an export would. Throws RowError
+  // if a number or date cannot hold one.
+  Array respell(const Array& array, const Type& type) const;
+
  private:
   // The name of a setting, as the user of this role spells it.
   std::string setting(std::string_view source_field, std::string_view spine_option) const;
   Instant resolve(WrittenTime written) const;
+  Array write(Vector<Instant> times, const Type& type) const;
   Instant from_text(std::string_view text, size_t row) const;
   Instant from_integer(int64_t ticks, size_t row) const;
   Instant from_double(double ticks, size_t row) const;

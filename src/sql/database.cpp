@@ -28,7 +28,16 @@ void call(Function function, Args... args) {
   throw DataError("{}", first_line(message));
 }
 
-class Statement {
+std::shared_ptr<arrow::RecordBatch> read_whole(arrow::RecordBatchReader& result) {
+  arrow::RecordBatchVector parts;
+  while (auto part = Connection::next(result)) parts.push_back(std::move(part));
+  if (parts.size() == 1) return parts[0];
+  return check(parts.empty() ? arrow::RecordBatch::MakeEmpty(result.schema()) : arrow::ConcatenateRecordBatches(parts));
+}
+
+}  // namespace
+
+class Connection::Statement {
  public:
   explicit Statement(AdbcConnection* connection) { call(AdbcStatementNew, connection, &handle_); }
   ~Statement() { AdbcStatementRelease(&handle_, nullptr); }
@@ -40,8 +49,6 @@ class Statement {
  private:
   AdbcStatement handle_{};
 };
-
-}  // namespace
 
 Database::Database(const std::vector<std::pair<std::string, std::string>>& options, std::string session_setup)
     : handle_(std::make_unique<AdbcDatabase>()),
@@ -81,7 +88,10 @@ Connection::Connection(std::shared_ptr<Database> database)
   query(database_->session_setup_);
 }
 
-Connection::~Connection() { AdbcConnectionRelease(handle_.get(), nullptr); }
+Connection::~Connection() {
+  prepared_.reset();
+  AdbcConnectionRelease(handle_.get(), nullptr);
+}
 
 std::shared_ptr<arrow::RecordBatchReader> Connection::stream(const std::string& sql, std::string_view subject) {
   ArrowArrayStream result{};
@@ -101,12 +111,22 @@ std::shared_ptr<arrow::RecordBatch> Connection::next(arrow::RecordBatchReader& r
   return check(std::move(batch), subject);
 }
 
-std::shared_ptr<arrow::RecordBatch> Connection::query(const std::string& sql) {
-  const auto result = stream(sql);
-  arrow::RecordBatchVector parts;
-  while (auto part = next(*result)) parts.push_back(std::move(part));
-  return check(parts.empty() ? arrow::RecordBatch::MakeEmpty(result->schema())
-                             : arrow::ConcatenateRecordBatches(parts));
+std::shared_ptr<arrow::RecordBatch> Connection::query(const std::string& sql) { return read_whole(*stream(sql)); }
+
+std::shared_ptr<arrow::RecordBatch> Connection::query(const std::string& sql, const arrow::RecordBatch& parameters) {
+  if (sql != prepared_sql_) {
+    auto statement = std::make_unique<Statement>(handle_.get());
+    call(AdbcStatementSetSqlQuery, statement->get(), sql.c_str());
+    prepared_ = std::move(statement);
+    prepared_sql_ = sql;
+  }
+  ArrowArray values{};
+  ArrowSchema types{};
+  check(arrow::ExportRecordBatch(parameters, &values, &types));
+  call(AdbcStatementBind, prepared_->get(), &values, &types);
+  ArrowArrayStream result{};
+  call(AdbcStatementExecuteQuery, prepared_->get(), &result, nullptr);
+  return read_whole(*check(arrow::ImportRecordBatchReader(&result)));
 }
 
 void Connection::load(const std::string& table, const std::shared_ptr<arrow::RecordBatch>& rows) {

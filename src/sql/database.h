@@ -46,12 +46,18 @@ class Connection {
   std::shared_ptr<arrow::RecordBatchReader> stream(const std::string& sql, std::string_view subject = {});
   // The result's next batch, or null at its end.
   static std::shared_ptr<arrow::RecordBatch> next(arrow::RecordBatchReader& result, std::string_view subject = {});
+  // Runs a query whose $1, $2... are the values of one row. It is planned once, and kept until another takes its place.
+  std::shared_ptr<arrow::RecordBatch> query(const std::string& sql, const arrow::RecordBatch& parameters);
   // Replaces a temporary table.
   void load(const std::string& table, const std::shared_ptr<arrow::RecordBatch>& rows);
 
  private:
+  class Statement;
+
   std::shared_ptr<Database> database_;
   std::unique_ptr<AdbcConnection> handle_;
+  std::unique_ptr<Statement> prepared_;
+  std::string prepared_sql_;
 };
 
 std::string quote_identifier(std::string_view name);

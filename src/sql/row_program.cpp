@@ -9,6 +9,7 @@
 #include <arrow/array/util.h>
 #include <arrow/compute/api_vector.h>
 #include <arrow/record_batch.h>
+#include <arrow/type_traits.h>
 
 #include "base/names.h"
 #include "base/status.h"
@@ -35,7 +36,10 @@ class RowProgram::Sql {
         idle_(make_connections()),
         query_(input, definition, std::move(computed), subject, *idle_[0]),
         columns_(query_.columns()),
-        sql_(query_.sql()) {}
+        sql_(query_.sql()),
+        one_row_sql_(one_row_sql()) {}
+
+  const RowQuery& query() const { return query_; }
 
   const std::vector<size_t>& columns() const { return columns_; }
 
@@ -69,7 +73,8 @@ class RowProgram::Sql {
     std::unique_ptr<Connection> connection = borrow();
     std::shared_ptr<arrow::RecordBatch> result;
     try {
-      result = evaluate(*connection, batch);
+      result =
+          batch.rows == 1 && !one_row_sql_.empty() ? evaluate_one(*connection, batch) : evaluate(*connection, batch);
     } catch (const DataError& error) {
       blame_row(*connection, batch, error);
     }
@@ -93,17 +98,42 @@ class RowProgram::Sql {
     return connection;
   }
 
+  // The query with parameters in place of the table, which is many times faster. Empty if their types do not allow it.
+  std::string one_row_sql() const {
+    std::string row = fmt::format("0::UINTEGER AS {}", RowQuery::kRowColumn);
+    size_t parameters = 0;
+    for (const size_t column : columns_) {
+      const Type type = plain_type(input_[column].type);
+      const auto id = type->id();
+      if (id == arrow::Type::NA) continue;
+      if (!arrow::is_numeric(id) && id != arrow::Type::BOOL && id != arrow::Type::STRING) return "";
+      row += fmt::format(", ${}::{} AS {}", ++parameters, type_name(type), quote_identifier(input_[column].name));
+    }
+    return parameters ? query_.sql("(SELECT " + row + ")") : "";
+  }
+
+  void add_columns(const Batch& batch, Schema& schema, std::vector<Array>& arrays) const {
+    for (const size_t column : columns_) {
+      if (input_[column].type->id() == arrow::Type::NA) continue;
+      arrays.push_back(to_plain(batch.columns[column]));
+      schema.push_back({.name = input_[column].name, .type = arrays.back()->type()});
+    }
+  }
+
+  std::shared_ptr<arrow::RecordBatch> evaluate_one(Connection& connection, const Batch& batch) const {
+    Schema schema;
+    std::vector<Array> arrays;
+    add_columns(batch, schema, arrays);
+    return connection.query(one_row_sql_, *arrow::RecordBatch::Make(to_arrow(schema), 1, std::move(arrays)));
+  }
+
   std::shared_ptr<arrow::RecordBatch> evaluate(Connection& connection, const Batch& batch, size_t first = 0,
                                                std::optional<size_t> count = std::nullopt) const {
     Vector<Word> numbers(batch.rows);
     std::ranges::iota(numbers, 0);
     Schema schema = {{.name = RowQuery::kRowColumn, .type = arrow::uint32()}};
     std::vector<Array> arrays = {to_arrow(Column::of(std::move(numbers)), arrow::uint32())};
-    for (const size_t column : columns_) {
-      if (input_[column].type->id() == arrow::Type::NA) continue;
-      arrays.push_back(to_plain(batch.columns[column]));
-      schema.push_back({.name = input_[column].name, .type = arrays.back()->type()});
-    }
+    add_columns(batch, schema, arrays);
     const auto table = arrow::RecordBatch::Make(to_arrow(schema), static_cast<int64_t>(batch.rows), std::move(arrays));
     connection.load(RowQuery::kTable,
                     table->Slice(static_cast<int64_t>(first), static_cast<int64_t>(count.value_or(batch.rows))));
@@ -155,6 +185,7 @@ class RowProgram::Sql {
   RowQuery query_;
   std::vector<size_t> columns_;
   std::string sql_;
+  std::string one_row_sql_;
 };
 
 RowProgram::RowProgram(const Schema& input, const Definition& definition, std::string_view subject) {
@@ -193,6 +224,15 @@ RowProgram::RowProgram(const Schema& input, const Definition& definition, std::s
 RowProgram::~RowProgram() = default;
 RowProgram::RowProgram(RowProgram&&) noexcept = default;
 RowProgram& RowProgram::operator=(RowProgram&&) noexcept = default;
+
+RowProgram::Lineage RowProgram::lineage(size_t output) const {
+  if (const auto column = copied_from_[output]) return {.columns = {*column}};
+  return sql_->query().lineage(std::ranges::count(std::span(copied_from_).first(output), std::optional<size_t>()));
+}
+
+RowProgram::Lineage RowProgram::filter_lineage() const {
+  return sql_ ? sql_->query().lineage(std::nullopt) : Lineage();
+}
 
 RowProgram::Result RowProgram::run(const Batch& batch) const {
   const auto computed = sql_ ? sql_->run(batch) : nullptr;

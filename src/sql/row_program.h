@@ -1,7 +1,9 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "base/mark.h"
@@ -27,6 +29,13 @@ class RowProgram {
     std::optional<Vector<Row>> kept;  // The rows that passed `where`, unless all did.
   };
 
+  // All that an expression's value depends on.
+  struct Lineage {
+    std::string text;
+    std::map<std::string, std::string> selected;  // The SQL of each `select` entry that it uses, however indirectly.
+    std::set<size_t> columns;
+  };
+
   // Throws DefinitionError. `subject` names the input in messages.
   RowProgram(const Schema& input, const Definition& definition, std::string_view subject);
   ~RowProgram();
@@ -36,6 +45,9 @@ class RowProgram {
   // The input's columns that `run` needs.
   const std::vector<size_t>& inputs() const { return inputs_; }
   const Schema& outputs() const { return outputs_; }
+
+  Lineage lineage(size_t output) const;
+  Lineage filter_lineage() const;
 
   // The batch has a column for each of the input's; those not needed may be null. Throws DataError naming the row.
   Result run(const Batch& batch) const;

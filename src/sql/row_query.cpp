@@ -33,7 +33,8 @@ RowQuery::RowQuery(const Schema& input, const RowProgram::Definition& definition
   for (Marked& output : computed) {
     const auto selected = find_name(names_, output.text);
     if (selected) output.text = quote_identifier(names_[*selected]);
-    outputs_.push_back(selected ? Expression{.text = std::move(output)} : resolve(output, connection));
+    outputs_.push_back(selected ? Expression{.text = std::move(output), .selected = {*selected}}
+                                : resolve(output, connection));
   }
 }
 
@@ -90,14 +91,14 @@ std::string RowQuery::column_for(size_t selected) const {
                                               : quote_identifier(names_[selected]);
 }
 
-std::string RowQuery::with_selected(size_t depth) const {
+std::string RowQuery::with_selected(size_t depth, std::string_view table) const {
   // A table would give a column without values a type, which its uses might not suit.
   std::string sql = fmt::format("SELECT {}", kRowColumn);
   for (const size_t column : columns()) {
     const Field& field = input_[column];
     sql += fmt::format(", {}{}", field.type->id() == arrow::Type::NA ? "NULL AS " : "", quote_identifier(field.name));
   }
-  sql += fmt::format(" FROM {}", kTable);
+  sql += fmt::format(" FROM {}", table);
   for (size_t level = 0; level < depth; ++level) {
     std::string added;
     for (size_t i = 0; i < select_.size(); ++i) {
@@ -108,8 +109,8 @@ std::string RowQuery::with_selected(size_t depth) const {
   return sql;
 }
 
-std::string RowQuery::filtered() const {
-  std::string sql = with_selected(depths_);
+std::string RowQuery::filtered(std::string_view table) const {
+  std::string sql = with_selected(depths_, table);
   if (where_) sql = fmt::format("SELECT * FROM ({}) WHERE {}", sql, bracketed(where_->text));
   for (size_t i = 0; i < names_.size(); ++i) {
     if (const auto replaced = find_field(input_, names_[i])) {
@@ -120,10 +121,27 @@ std::string RowQuery::filtered() const {
   return sql;
 }
 
-std::string RowQuery::sql() const {
+std::string RowQuery::sql(std::string_view table) const {
   std::string list = kRowColumn;
   for (const Expression& output : outputs_) list += ", " + bracketed(output.text);
-  return fmt::format("SELECT {} FROM ({})", list, filtered());
+  return fmt::format("SELECT {} FROM ({})", list, filtered(table));
+}
+
+void RowQuery::trace(const Expression& expression, RowProgram::Lineage& lineage) const {
+  lineage.columns.insert(expression.columns.begin(), expression.columns.end());
+  for (const size_t entry : expression.selected) {
+    if (lineage.selected.emplace(names_[entry], select_[entry].text.text).second) trace(select_[entry], lineage);
+  }
+}
+
+RowProgram::Lineage RowQuery::lineage(std::optional<size_t> output) const {
+  Expression expression = output ? outputs_[*output] : where_.value_or(Expression());
+  for (const size_t column : expression.columns) {  // Outputs see the entries that replace columns.
+    if (const auto entry = find_name(names_, input_[column].name); entry && output) expression.selected.insert(*entry);
+  }
+  RowProgram::Lineage lineage{.text = expression.text.text};
+  trace(expression, lineage);
+  return lineage;
 }
 
 std::vector<RowQuery::Step> RowQuery::steps() const {

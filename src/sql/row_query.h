@@ -20,8 +20,11 @@ class RowQuery {
   // The input columns that the table needs besides kRowColumn.
   std::vector<size_t> columns() const;
 
-  // Gives kRowColumn, then the computed outputs.
-  std::string sql() const;
+  // Gives kRowColumn, then the computed outputs. `table` may be a subquery with the same columns.
+  std::string sql(std::string_view table = kTable) const;
+
+  // Of a computed output or, without one, of `where`.
+  RowProgram::Lineage lineage(std::optional<size_t> output) const;
 
   // A query for each expression in the order of evaluation, to find the one that fails.
   struct Step {
@@ -42,8 +45,9 @@ class RowQuery {
   Expression resolve(const Marked& text, Connection& connection) const;
   void order_selected();
   // The table with the `select` entries of less than this depth.
-  std::string with_selected(size_t depth) const;
-  std::string filtered() const;
+  std::string with_selected(size_t depth, std::string_view table = kTable) const;
+  std::string filtered(std::string_view table = kTable) const;
+  void trace(const Expression& expression, RowProgram::Lineage& lineage) const;
   std::string column_for(size_t selected) const;
 
   Schema input_;

@@ -23,6 +23,8 @@ struct Cell {
 
 // One column of a block of CSV or JSON lines, not yet typed. Empty and null cells are left out.
 struct Cells {
+  bool is_one(Cell::Shape shape) const { return cells.size() == 1 && cells[0].shape == shape; }
+
   std::string name;
   Vector<Cell> cells;
   Vector<Row> list_ends;        // For each list, the slot after its last element.

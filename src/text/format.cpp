@@ -68,29 +68,31 @@ Formatter format_sequences(const Array& array, char open, const Formatter& item,
   };
 }
 
-Formatter format_structs(const arrow::StructArray& structs) {
+Formatter format_structs(const arrow::StructArray& structs, JsonStyle style) {
   std::vector<std::pair<std::string, Formatter>> fields;
   for (int i = 0; i < structs.num_fields(); ++i) {
     ByteBuffer prefix;
     if (i > 0) prefix.append(',');
-    append_json_string(structs.type()->field(i)->name(), prefix);
-    prefix.append(':');
-    fields.emplace_back(prefix.view(), json_formatter(structs.field(i)));
+    if (!style.lists_structs) {
+      append_json_string(structs.type()->field(i)->name(), prefix);
+      prefix.append(':');
+    }
+    fields.emplace_back(prefix.view(), json_formatter(structs.field(i), style));
   }
-  return [fields = std::move(fields)](int64_t row, ByteBuffer& out) {
-    out.append('{');
+  return [fields = std::move(fields), style](int64_t row, ByteBuffer& out) {
+    out.append(style.lists_structs ? '[' : '{');
     for (const auto& [prefix, format] : fields) {
       out.append(prefix);
       format(row, out);
     }
-    out.append('}');
+    out.append(style.lists_structs ? ']' : '}');
   };
 }
 
-Formatter format_maps(const Array& array) {
+Formatter format_maps(const Array& array, JsonStyle style) {
   const auto& maps = static_cast<const arrow::MapArray&>(*array);
-  const auto entry = [key = quoted(text_formatter(maps.keys())), item = json_formatter(maps.items())](int64_t i,
-                                                                                                      ByteBuffer& out) {
+  const auto entry = [key = quoted(text_formatter(maps.keys())), item = json_formatter(maps.items(), style)](
+                         int64_t i, ByteBuffer& out) {
     key(i, out);
     out.append(':');
     item(i, out);
@@ -98,9 +100,9 @@ Formatter format_maps(const Array& array) {
   return format_sequences(array, '{', entry, '}');
 }
 
-Formatter json_value_formatter(const Array& array) {
+Formatter json_value_formatter(const Array& array, JsonStyle style) {
   const auto id = array->type_id();
-  Formatter text = text_formatter(array);
+  Formatter text = text_formatter(array, style);
   if (id == arrow::Type::STRING) {
     return [strings = std::static_pointer_cast<arrow::StringArray>(array)](int64_t row, ByteBuffer& out) {
       append_json_string(strings->GetView(row), out);
@@ -113,14 +115,14 @@ Formatter json_value_formatter(const Array& array) {
       (std::isfinite(value) ? text : as_string)(row, out);
     };
   }
-  const bool is_json =
-      arrow::is_integer(id) || arrow::is_decimal(id) || arrow::is_nested(id) || id == arrow::Type::BOOL;
+  const bool is_json = (arrow::is_integer(id) && !style.quotes_integers) || arrow::is_decimal(id) ||
+                       arrow::is_nested(id) || id == arrow::Type::BOOL;
   return is_json ? text : quoted(text);
 }
 
 }  // namespace
 
-Formatter text_formatter(const Array& any_layout) {
+Formatter text_formatter(const Array& any_layout, JsonStyle style) {
   const Array array = to_plain(any_layout);
   switch (array->type_id()) {
     case arrow::Type::INT64:
@@ -134,11 +136,12 @@ Formatter text_formatter(const Array& any_layout) {
     case arrow::Type::TIMESTAMP:
       return format_timestamps(array);
     case arrow::Type::LIST:
-      return format_sequences(array, '[', json_formatter(static_cast<const arrow::ListArray&>(*array).values()), ']');
+      return format_sequences(array, '[', json_formatter(static_cast<const arrow::ListArray&>(*array).values(), style),
+                              ']');
     case arrow::Type::MAP:
-      return format_maps(array);
+      return format_maps(array, style);
     case arrow::Type::STRUCT:
-      return format_structs(static_cast<const arrow::StructArray&>(*array));
+      return format_structs(static_cast<const arrow::StructArray&>(*array), style);
     case arrow::Type::BINARY:
       return [blobs = std::static_pointer_cast<arrow::BinaryArray>(array)](int64_t row, ByteBuffer& out) {
         out.append(absl::Base64Escape(blobs->GetView(row)));
@@ -151,13 +154,21 @@ Formatter text_formatter(const Array& any_layout) {
   }
 }
 
-Formatter json_formatter(const Array& any_layout) {
+Formatter json_formatter(const Array& any_layout, JsonStyle style) {
   const Array array = to_plain(any_layout);
-  Formatter value = json_value_formatter(array);
+  Formatter value = json_value_formatter(array, style);
   if (array->null_count() == 0) return value;
   return [array, value = std::move(value)](int64_t row, ByteBuffer& out) {
     array->IsNull(row) ? out.append("null") : value(row, out);
   };
+}
+
+void append_integer(int64_t number, ByteBuffer& out) { out.trim(kWriteInteger(number, out.extend(kLongestScalar))); }
+
+void append_json_double(double number, ByteBuffer& out) {
+  if (!std::isfinite(number)) out.append('"');
+  out.trim(kWriteFloat(number, out.extend(kLongestScalar)));
+  if (!std::isfinite(number)) out.append('"');
 }
 
 void append_json_string(std::string_view text, ByteBuffer& out) {

@@ -41,7 +41,6 @@ class Shredder {
     }
   }
 
- private:
   void add_value(json::value value, Cells& node, Row slot, int depth) {
     if (depth > kDeepestNesting) throw DataError("values nest more than {} deep", kDeepestNesting);
     if (!node.cells.empty() && node.cells.back().slot == slot) {
@@ -71,6 +70,7 @@ class Shredder {
     }
   }
 
+ private:
   char* next_string_;
   const Wanted& wanted_;
   std::vector<bool> skipped_;  // For each column.
@@ -113,6 +113,19 @@ class JsonLinesSyntax final : public TextSyntax {
 };
 
 }  // namespace
+
+JsonDocument::JsonDocument(std::string_view text) : text_(text.size() + kTextPadding), strings_(text.size()) {
+  std::fill_n(std::ranges::copy(text, text_.data()).out, kTextPadding, ' ');
+  const Wanted all = [](std::string_view) { return true; };
+  try {
+    json::parser parser;
+    json::document document = parser.iterate(text_.data(), text.size(), text_.size());
+    Shredder(strings_, all).add_value(document.get_value(), root_, 0, 1);
+    if (!document.at_end()) throw DataError("there is more after the JSON value");
+  } catch (const simdjson::simdjson_error&) {
+    throw DataError("not a valid JSON object or array: {}", quote(text));
+  }
+}
 
 std::unique_ptr<TextSyntax> json_lines_syntax() { return std::make_unique<JsonLinesSyntax>(); }
 

@@ -9,4 +9,17 @@ namespace tilesaw {
 // One JSON object on each line.
 std::unique_ptr<TextSyntax> json_lines_syntax();
 
+// One JSON object or array, as a column of one cell. Throws DataError.
+class JsonDocument {
+ public:
+  explicit JsonDocument(std::string_view text);
+
+  const Cells& root() const { return root_; }
+
+ private:
+  Vector<char> text_;
+  Vector<char> strings_;
+  Cells root_;
+};
+
 }  // namespace tilesaw

@@ -6,6 +6,7 @@
 
 #include "base/names.h"
 #include "base/status.h"
+#include "text/convert.h"
 #include "value/to_arrow.h"
 
 namespace tilesaw {
@@ -124,7 +125,54 @@ Array convert_objects(const Typing& typing, const Cells& cells, size_t slots) {
   return std::make_shared<arrow::StructArray>(typing.field.type, slots, fields, presence(cells, slots));
 }
 
+void require_declared_shapes(const Cells& cells, const Type& type) {
+  using enum Cell::Shape;
+  const auto id = type->id();
+  for (const Cell& cell : cells.cells) {
+    if (id == arrow::Type::MAP) throw RowError(cell.slot, "a map cannot be read from JSON; send Arrow or Parquet");
+    const bool is_boolean = cell.shape == kBare && (cell.text == "true" || cell.text == "false");
+    const bool suits = id == arrow::Type::LIST     ? cell.shape == kList
+                       : id == arrow::Type::STRUCT ? cell.shape == kObject
+                                                   : cell.shape <= kString && (!is_boolean || id == arrow::Type::BOOL);
+    if (!suits) throw RowError(cell.slot, "{} cannot be read as {}", quote(cell.text), type_name(type));
+  }
+}
+
+// The usual spellings are read directly, and any others by `convert`.
+Array convert_declared(const Typing& typing, const Cells& cells, size_t slots) {
+  const Type& type = typing.field.type;
+  const auto id = type->id();
+  const auto strictness = typing.is_identifier ? Strictness::kIdentity : Strictness::kValue;
+  std::vector<Reading> readings;
+  if (id == arrow::Type::INT64) readings = {Reading::kInteger};
+  if (id == arrow::Type::DOUBLE) readings = {Reading::kPointNumber};
+  if (id == arrow::Type::TIMESTAMP) readings = {Reading::kZonedDayFirst, Reading::kLocalDayFirst};
+  const auto read = [&](Bytes text) -> std::optional<Word> {
+    const bool is_ambiguous = text.contains(',') || (id == arrow::Type::TIMESTAMP && text.find('-') != 4);
+    for (const Reading reading : readings) {
+      if (const auto word = is_ambiguous ? std::nullopt : read_as(reading, text)) return word;
+    }
+    return std::nullopt;
+  };
+  Column column = Column::nulls(Form::kWord, slots);
+  for (const Cell& cell : cells.cells) {
+    const auto word = read(cell.text);
+    if (!word) return convert(convert_scalars(Typing::as_text(""), cells, slots), type, strictness);
+    column.words[cell.slot] = *word;
+    column.valid[cell.slot] = 1;
+  }
+  return convert(to_arrow(std::move(column), type_of(readings.back())), type, strictness);
+}
+
 }  // namespace
+
+Typing Typing::declared(Field field) {
+  Typing typing{.field = {.name = std::move(field.name), .type = plain_type(field.type)}, .is_declared = true};
+  for (const auto& child : typing.field.type->fields()) {
+    typing.children.push_back(declared({.name = child->name(), .type = child->type()}));
+  }
+  return typing;
+}
 
 Typing Typing::as_text(std::string name) { return {.field = {.name = std::move(name), .type = arrow::utf8()}}; }
 
@@ -156,6 +204,7 @@ void Typing::keep_digits() {
 
 Array Typing::convert(const Cells* cells, size_t slots) const {
   if (!cells || cells->cells.empty()) return check(arrow::MakeArrayOfNull(field.type, static_cast<int64_t>(slots)));
+  if (is_declared) require_declared_shapes(*cells, field.type);
   switch (field.type->id()) {
     case arrow::Type::NA:
       throw RowError(cells->cells[0].slot, "the column was empty at first");
@@ -164,6 +213,7 @@ Array Typing::convert(const Cells* cells, size_t slots) const {
     case arrow::Type::STRUCT:
       return convert_objects(*this, *cells, slots);
     default:
+      if (is_declared) return convert_declared(*this, *cells, slots);
       return reading && is_text(field.type) ? respell_numbers(*reading, *cells, slots)
                                             : convert_scalars(*this, *cells, slots);
   }

@@ -12,6 +12,8 @@ struct Typing {
   // `decimal_separator` settles numbers such as 1,234; without it they stay text, and the field says why.
   static Typing choose(const Evidence& evidence, std::optional<char> decimal_separator, bool is_identifier);
   static Typing as_text(std::string name);
+  // For JSON whose type is already known.
+  static Typing declared(Field field);
 
   // Makes a column of numbers text in plain notation, so that a decimal can take every digit.
   void keep_digits();
@@ -23,6 +25,7 @@ struct Typing {
   std::optional<Reading> reading;
   std::vector<Typing> children;
   bool is_identifier = false;
+  bool is_declared = false;
   bool is_unsettled = false;  // More cells could make it a narrower type.
 };
 

@@ -11,6 +11,9 @@
 #include <absl/time/time.h>
 #include <fmt/format.h>
 
+#include "base/error.h"
+#include "base/names.h"
+
 namespace tilesaw {
 namespace {
 
@@ -223,6 +226,19 @@ char* write_timestamp(int64_t ticks, int64_t ticks_per_second, char* out) {
   out = write_date(floor_div(ticks, ticks_per_day), out);
   *out = 'T';
   return write_time_of_day((ticks % ticks_per_day + ticks_per_day) % ticks_per_day, ticks_per_second, out + 1);
+}
+
+Instant parse_instant(std::string_view text, std::string_view what) {
+  const auto written = parse_time(text, DayOrder::kDayFirst);
+  if (!written || written != parse_time(text, DayOrder::kMonthFirst)) {
+    throw DefinitionError("{}: {} is not a time such as 2024-07-29T03:00:00Z", what, quote(text));
+  }
+  return written->time;
+}
+
+std::string format_instant(Instant time) {
+  std::array<char, 48> text;
+  return std::string(text.data(), write_timestamp(time, kSecond, text.data())) + 'Z';
 }
 
 }  // namespace tilesaw

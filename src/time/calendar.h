@@ -26,6 +26,11 @@ enum class DayOrder : uint8_t { kDayFirst, kMonthFirst };
 // time on the 12-hour or 24-hour clock.
 std::optional<WrittenTime> parse_time(std::string_view text, DayOrder order);
 
+// Reads a time that a user gave as an option, in UTC unless it says. Throws DefinitionError, which names it `what`.
+Instant parse_instant(std::string_view text, std::string_view what);
+// As ISO 8601 in UTC.
+std::string format_instant(Instant time);
+
 // Reads text in a strptime format.
 class TimeFormat {
  public:

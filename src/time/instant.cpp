@@ -7,6 +7,9 @@
 
 #include <absl/strings/match.h>
 
+#include "base/error.h"
+#include "base/names.h"
+
 namespace tilesaw {
 
 std::optional<Duration> parse_duration(std::string_view text) {
@@ -27,6 +30,12 @@ std::optional<Duration> parse_duration(std::string_view text) {
     text.remove_prefix(unit->first.size());
   }
   return total;
+}
+
+Duration parse_span(std::string_view text, std::string_view what) {
+  const Duration duration = parse_duration(text).value_or(0);
+  if (duration <= 0) throw DefinitionError("{}: {} is not a duration such as 30s or 48h", what, quote(text));
+  return duration;
 }
 
 }  // namespace tilesaw

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <compare>
 #include <cstdint>
 #include <optional>
@@ -20,6 +21,14 @@ inline constexpr Duration kDay = 24 * kHour;
 // With instants in the years 0 to 9999, durations up to this leave window arithmetic far from overflow.
 inline constexpr Duration kLongestDuration = 365'000 * kDay;
 
+// Before and after every event, and far enough from overflow to be a window's edge.
+inline constexpr Instant kDistantPast = -(Instant{1} << 59);
+inline constexpr Instant kDistantFuture = Instant{1} << 59;
+
+inline Instant wall_clock() {
+  return std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now()).time_since_epoch().count();
+}
+
 // Rounds towards minus infinity. `divisor` is positive.
 constexpr int64_t floor_div(int64_t value, int64_t divisor) { return value / divisor - (value % divisor < 0); }
 
@@ -37,6 +46,7 @@ class Grid {
     const uint64_t rest = distance - static_cast<uint64_t>(__uint128_t{distance} * reciprocal_ >> 64) * step_;
     return time - static_cast<Duration>(std::min(rest, rest - step_));
   }
+  Duration step() const { return static_cast<Duration>(step_); }
   auto operator<=>(const Grid&) const = default;
 
  private:
@@ -47,5 +57,7 @@ class Grid {
 
 // Reads `90s`, `7d` or `1h30m`. The units are us, ms, s, m, h, d and w.
 std::optional<Duration> parse_duration(std::string_view text);
+// The same for a positive one that a user gave as an option. Throws DefinitionError, which names it `what`.
+Duration parse_span(std::string_view text, std::string_view what);
 
 }  // namespace tilesaw

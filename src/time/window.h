@@ -18,6 +18,8 @@ struct Bound {
   Duration shift = 0;
 
   Instant at(Instant edge) const { return grid.floor(edge - behind) + shift; }
+  // The latest time, not after this one, at which the bound can fall.
+  Instant floor(Instant time) const { return grid.floor(time - shift) + shift; }
   auto operator<=>(const Bound&) const = default;
 };
 
@@ -25,6 +27,8 @@ struct Bound {
 struct Bounds {
   std::optional<Bound> start;  // None for a lifetime.
   Bound end;
+
+  auto operator<=>(const Bounds&) const = default;
 };
 
 struct Window {

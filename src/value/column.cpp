@@ -45,6 +45,16 @@ size_t Column::total_bytes() const {
   return total;
 }
 
+Column zip_as_lists(std::span<const Column> columns) {
+  const size_t rows = columns[0].size();
+  ColumnBuilder out(Form::kEncoded, rows);
+  for (size_t row = 0; row < rows; ++row) {
+    for (const Column& column : columns) column.append_item(row, out.buffer());
+    out.end_list();
+  }
+  return out.finish();
+}
+
 template <class T>
 Vector<T> take(const Vector<T>& values, std::span<const Row> rows) {
   Vector<T> taken = with_headroom<T>(rows.size());

@@ -27,6 +27,11 @@ struct Column {
   size_t size() const { return form == Form::kWord ? words.size() : bytes.size(); }
   bool is_valid(size_t row) const { return valid.empty() || valid[row]; }
   bool has_nulls() const;
+  void set_null(size_t row) {
+    valid.resize(size(), 1);
+    valid[row] = 0;
+    form == Form::kWord ? void(words[row] = 0) : void(bytes[row] = {});
+  }
   size_t total_bytes() const;  // Of `bytes`.
 
   // Calls `visit` with a span of the words or of the bytes.
@@ -52,13 +57,18 @@ auto& values_of(AnyColumn& column) {
   }
 }
 
-// An uninitialized vector that can grow by a little padding without moving.
+inline constexpr size_t kHeadroom = 16;
+
+// An uninitialized vector that can grow by kHeadroom without moving.
 template <class T>
 Vector<T> with_headroom(size_t size) {
-  Vector<T> values(size + 16);
+  Vector<T> values(size + kHeadroom);
   values.resize(size);
   return values;
 }
+
+// Each row becomes a list of the columns' values in that row.
+Column zip_as_lists(std::span<const Column> columns);
 
 template <class T>
 Vector<T> take(const Vector<T>& values, std::span<const Row> rows);
@@ -91,6 +101,7 @@ class ColumnBuilder {
     end_value();
   }
 
+  size_t size() const { return row_; }
   Column finish();
 
  private:

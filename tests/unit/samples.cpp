@@ -85,7 +85,7 @@ std::string encoded(const Column& results, size_t row) {
 
 std::string result_of(const Tile& tile, const Operation& operation) {
   ColumnBuilder out(operation.result_form(), 1);
-  tile.finish(out);
+  tile.finish(operation, out);
   return encoded(out.finish(), 0);
 }
 

@@ -1,0 +1,86 @@
+// tilesaw._native.Store: the online side, in process.
+
+#include <arrow/table.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "base/status.h"
+#include "native.h"
+#include "online/compact.h"
+#include "online/engine.h"
+
+namespace tilesaw {
+namespace {
+
+using Counts = std::tuple<size_t, size_t, size_t, bool, std::vector<std::string>>;
+
+constexpr const char* kEvents = "the events";
+
+void open(Engine* self, const Definitions& definitions, const std::string& path) {
+  new (self) Engine(definitions, open_store(store_address(definitions, path)));
+}
+
+std::map<std::string, std::optional<Instant>> compact_store(const Engine& engine, const std::string& cutoff,
+                                                            const std::string& horizon, bool force,
+                                                            const Resources& resources) {
+  CompactOptions options{.force = force};
+  if (!cutoff.empty()) options.cutoff = parse_instant(cutoff, "cutoff");
+  if (!horizon.empty()) options.horizon = parse_span(horizon, "horizon");
+  std::map<std::string, std::optional<Instant>> cutoffs;
+  run_interruptibly(resources, [&](size_t memory_limit, Progress& progress) {
+    for (const auto& source : compact(engine.definitions(), engine.store(), options, memory_limit, progress).sources) {
+      cutoffs[source.name] = source.cutoff;
+    }
+  });
+  return cutoffs;
+}
+
+Counts ingest(Engine& engine, const std::string& name, const std::string& idempotency_key, auto add) {
+  const nb::gil_scoped_release released;
+  const size_t source = engine.definitions().source_named(name);
+  const auto ingestion = engine.begin_ingestion(idempotency_key);
+  add(*ingestion, source);
+  const Ingested events = ingestion->commit()[source];
+  return {events.accepted,
+          events.duplicates,
+          events.deferred,
+          events.replayed,
+          {events.ignored_fields.begin(), events.ignored_fields.end()}};
+}
+
+Counts ingest_table(Engine& engine, const std::string& name, const Table& events, const std::string& idempotency_key) {
+  return ingest(engine, name, idempotency_key,
+                [&](Ingestion& ingestion, size_t source) { ingestion.add_table(source, events.table, kEvents); });
+}
+
+Counts ingest_json(Engine& engine, const std::string& name, const nb::bytes& json, const std::string& idempotency_key) {
+  const std::string_view text(json.c_str(), json.size());
+  return ingest(engine, name, idempotency_key,
+                [&](Ingestion& ingestion, size_t source) { ingestion.add_json(source, text, {.name = kEvents}); });
+}
+
+Table get(Engine& engine, const std::string& service, const Table& rows, const std::string& at,
+          const std::string& edge) {
+  const nb::gil_scoped_release released;
+  const Epoch::When when{.at = at.empty() ? std::nullopt : std::optional(parse_instant(at, "at")),
+                         .edge = parse_leading_edge(edge, "leading_edge")};
+  Engine::Reply reply =
+      engine.read(service, [&](const ServiceReader&) { return GivenRows::of_request(*rows.table); }, when);
+  return {check(arrow::Table::FromRecordBatches({reply.answer.take_batch()}))};
+}
+
+}  // namespace
+
+void bind_store(nb::module_& module) {
+  nb::class_<Engine>(module, "Store")
+      .def("__init__", &open)
+      .def("compact", &compact_store)
+      .def("ingest_table", &ingest_table)
+      .def("ingest_json", &ingest_json)
+      .def("get", &get);
+}
+
+}  // namespace tilesaw

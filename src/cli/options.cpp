@@ -1,0 +1,43 @@
+#include "cli/options.h"
+
+namespace tilesaw {
+
+CLI::App& Options::add_command(CLI::App& app, const std::string& name, const std::string& description) {
+  CLI::App& command = *app.add_subcommand(name, description);
+  command.add_option("DEFS", definitions, "The definitions, in YAML")->required();
+  return command;
+}
+
+void Options::add_resources(CLI::App& command) {
+  command.add_option("--threads", resources.threads, "Default: every core")
+      ->check(CLI::Range(size_t{1}, Resources::kMostThreads));
+  command.add_option_function<std::string>(
+      "--memory-limit", [this](const std::string& text) { resources.memory_limit = parse_bytes(text); },
+      "Such as 2GB. Default: three quarters of the machine's memory");
+  command.add_option("--spill-dir", resources.spill_folder, "For what exceeds the limit. Default: $TMPDIR or /var/tmp")
+      ->check(CLI::ExistingDirectory);
+}
+
+void Options::add_store(CLI::App& command) {
+  command.add_option("--store", store, "A folder. Default: .tilesaw/store beside the definitions");
+}
+
+void Options::add_horizon(CLI::App& command) {
+  command.add_option_function<std::string>(
+      "--horizon", [this](const std::string& text) { horizon = parse_span(text, "--horizon"); },
+      "How long a compaction serves. Default: each source's, or 48h");
+}
+
+CLI::Option& Options::add_spine(CLI::App& command) {
+  command.add_option("--service", service, "Needed if there are several");
+  CLI::Option* const path = command.add_option("--spine", spine.path, "The keys and times to give features for");
+  path->needs(command.add_option("--out", output, "A .parquet, .csv, .tsv or .jsonl file")->needs(path));
+  command.add_option("--spine-timestamp", spine.timestamp, "The spine's time column. Default: the sources'");
+  command.add_option("--spine-unit", spine.time.unit, "Of numeric times: s, ms, us or ns");
+  command.add_option("--spine-timezone", spine.time.zone, "Of times without a zone");
+  command.add_option("--spine-format", spine.time.format, "Of times as text, for strptime");
+  command.add_option("--compression", compression, "Of Parquet output: none (the default), snappy or zstd");
+  return *path;
+}
+
+}  // namespace tilesaw

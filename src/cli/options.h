@@ -1,0 +1,40 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "offline/resources.h"
+#include "offline/spine.h"
+
+namespace tilesaw {
+
+enum ExitStatus : uint8_t { kDone = 0, kFailed = 1, kWrongUsage = 2, kUnavailable = 3 };
+
+// Options that several commands have.
+struct Options {
+  CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& description);
+  void add_resources(CLI::App& command);
+  void add_store(CLI::App& command);
+  void add_horizon(CLI::App& command);
+  // Returns --spine, which needs --out.
+  CLI::Option& add_spine(CLI::App& command);
+
+  std::string definitions;
+  Resources resources;
+  std::string store;
+  std::optional<Duration> horizon;
+  std::string service;
+  SpineOptions spine;
+  std::string output;
+  std::string compression = "none";
+
+  ExitStatus status = kDone;  // For a command that ends without an error, but not well.
+};
+
+// Each adds commands, which run as the arguments are parsed.
+void add_offline_commands(CLI::App& app, Options& options);
+void add_compact(CLI::App& app, Options& options);
+void add_ingest(CLI::App& app, Options& options);
+void add_get(CLI::App& app, Options& options);
+void add_server_commands(CLI::App& app, Options& options);
+
+}  // namespace tilesaw

@@ -1,0 +1,45 @@
+#include "online/census.h"
+
+#include <absl/container/flat_hash_map.h>
+
+namespace tilesaw {
+
+void Census::add(std::span<const Instant> times) {
+  absl::flat_hash_map<Instant, Stretch> found;
+  for (auto next = times.begin(); next != times.end();) {
+    Instant start = floor_to(*next, kHour);
+    Instant end = start + kHour;
+    for (const Instant cut : cuts_) {
+      start = cut <= *next ? std::max(start, cut) : start;
+      end = cut > *next ? std::min(end, cut) : end;
+    }
+    Stretch run = found[start];
+    for (; next != times.end() && *next >= start && *next < end; ++next)
+      run = {run.count + 1, std::max(run.newest, *next)};
+    found[start] = run;
+  }
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [start, run] : found) {
+    Stretch& stretch = stretches_[start];
+    stretch = {stretch.count + run.count, std::max(stretch.newest, run.newest)};
+  }
+}
+
+size_t Census::count(Instant from, Instant to) const {
+  size_t total = 0;
+  for (const auto& [start, stretch] : stretches_)
+    total += stretch.newest >= from && stretch.newest < to ? stretch.count : 0;
+  return total;
+}
+
+std::optional<Instant> Census::newest_before(Instant time) const {
+  const auto after = stretches_.lower_bound(time);
+  return after == stretches_.begin() ? std::nullopt : std::optional(std::prev(after)->second.newest);
+}
+
+std::optional<Instant> Census::first_hour_from(Instant time) const {
+  const auto first = stretches_.lower_bound(time);
+  return first == stretches_.end() ? std::nullopt : std::optional(std::max(time, floor_to(first->first, kHour)));
+}
+
+}  // namespace tilesaw

@@ -1,0 +1,112 @@
+#include "online/cutoff.h"
+
+#include <set>
+
+#include "base/names.h"
+
+namespace tilesaw {
+
+Seam::Seam(const Source& source, const Manifest::Source* previous, const CompactOptions& options, Instant now,
+           LogPosition log_end)
+    : source_(source),
+      settings_(source.definition.online),
+      previous_(previous ? *previous : Manifest::Source()),
+      options_(options),
+      now_(now),
+      log_end_(log_end),
+      history_({previous_.cutoff, options.cutoff.value_or(now), now}) {}
+
+Instant Seam::wanted() const {
+  if (options_.cutoff) return *options_.cutoff;
+  const std::optional<Instant> newest = history_.newest_before(now_);
+  return newest ? *newest + 1 : kDistantPast;
+}
+
+Instant Seam::choose(const Census& stream) const {
+  const Instant wanted = this->wanted();
+  // The stream has never had to supply what was before the last cutoff.
+  const Instant supplied_from = history_.newest_before(previous_.cutoff).value_or(kDistantPast - 1) + 1;
+  if (log_end_ > 0 && wanted < std::max(supplied_from, previous_.trimmed_before)) {
+    if (!options_.cutoff) return std::max(previous_.cutoff, previous_.trimmed_before);
+    throw DataError("source {}: the cutoff cannot move back from {} to {}, as the stream no longer has those events",
+                    quote(source_.definition.name), format_instant(previous_.cutoff), format_instant(wanted));
+  }
+  if (stream.count(previous_.cutoff, kDistantFuture) == 0) return wanted;
+  const Instant trailing =
+      std::max(floor_to(wanted - (options_.cutoff ? 0 : settings_.settle), kHour), std::min(wanted, previous_.cutoff));
+  // A stream that began late, or missed events, would leave a gap.
+  return stream.count(trailing, wanted) < history_.count(trailing, wanted) ? wanted : trailing;
+}
+
+void Seam::refuse_shrinking(const Census& stream, Instant cutoff) const {
+  const Instant from = stream.first_hour_from(previous_.cutoff).value_or(cutoff);
+  const size_t streamed = stream.count(from, cutoff);
+  const size_t exported = history_.count(from, cutoff);
+  const double missing = static_cast<double>(streamed) - static_cast<double>(exported);
+  if (options_.force || missing <= settings_.max_shrink * static_cast<double>(streamed)) return;
+  throw DataError(
+      "source {}: history has {} events from {} to {}, where {} were ingested. That is more than `max_shrink` fewer, "
+      "so "
+      "the export may be partial. Nothing was changed; --force takes history as it is",
+      quote(source_.definition.name), exported, format_instant(from), format_instant(cutoff), streamed);
+}
+
+BulkLoad::Trim Seam::decide(const Store& store, Manifest::Source& compaction) const {
+  const SourceDefinition& definition = source_.definition;
+  const LogPosition first = store.read_log(definition.name, 0, 0).first;
+  const auto for_each_entry = [&](auto visit) {
+    LogCursor(store, definition, source_.data.schema(), {source_.time})
+        .for_each_run(first, log_end_, [&](const LogCursor::Run& run, LogPosition position) {
+          const Vector<Instant> times = run.batch.origin.blame(
+              definition.timestamp.text, [&] { return source_.time_reader.read(run.batch.columns[source_.time]); });
+          for (size_t begin = 0; const size_t end : run.entry_ends) {
+            visit(std::span(times).subspan(begin, end - begin), position++);
+            begin = end;
+          }
+        });
+  };
+
+  const bool log_is_history = !definition.has_history();
+  // Recent reads of a log must stay exact, so the newest events stay in the stream.
+  Instant cutoff = options_.cutoff.value_or(std::max(kDistantPast, wanted() - settings_.lookback));
+  if (!log_is_history) {
+    Census stream({previous_.cutoff, wanted()});
+    for_each_entry([&](std::span<const Instant> times, LogPosition /*position*/) { stream.add(times); });
+    cutoff = choose(stream);
+    refuse_shrinking(stream, cutoff);
+  }
+
+  compaction.cutoff = cutoff;
+  compaction.horizon = std::max(cutoff, options_.cutoff.value_or(now_)) + options_.horizon.value_or(settings_.horizon);
+  compaction.watermark = log_is_history ? kDistantPast : history_.newest_before(cutoff).value_or(kDistantPast);
+  compaction.seam = log_is_history ? log_end_ : Manifest::kNoSeam;
+  compaction.replay_from = first;
+  compaction.trimmed_before = previous_.trimmed_before;
+  for_each_entry([&](std::span<const Instant> times, LogPosition position) {
+    for (const Instant time : log_is_history ? times : times.first(0)) {
+      if (time < cutoff) compaction.watermark = std::max(compaction.watermark, time);
+    }
+    const Instant newest = std::ranges::max(times);
+    if (position != compaction.replay_from || newest >= cutoff) return;
+    ++compaction.replay_from;
+    if (!log_is_history) compaction.trimmed_before = std::max(compaction.trimmed_before, newest + 1);
+  });
+  if (log_is_history) return {.source = definition.name};
+  // A reader may go on with the last compaction for a moment, so its duplicates must still be caught.
+  return {.source = definition.name,
+          .entries_before = compaction.replay_from,
+          .claims_before = std::min(previous_.cutoff, compaction.trimmed_before)};
+}
+
+std::vector<Instant> Seam::finished_edges(const LeadingEdge& rule) const {
+  std::set<Instant> edges;
+  for (const Instant time : {wanted(), options_.cutoff.value_or(now_)}) {
+    const Instant current = rule.at(time, std::nullopt);
+    for (const Instant edge : {current, current + rule.schedule}) {
+      if (time != kDistantPast && edge <= std::min(now_, options_.cutoff.value_or(now_))) edges.insert(edge);
+    }
+  }
+  return {edges.begin(), edges.end()};
+}
+
+}  // namespace tilesaw

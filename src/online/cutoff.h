@@ -1,0 +1,46 @@
+#pragma once
+
+#include "online/census.h"
+#include "online/event_log.h"
+#include "online/manifest.h"
+
+namespace tilesaw {
+
+struct CompactOptions {
+  std::optional<Instant> cutoff;
+  std::optional<Duration> horizon;
+  bool force = false;
+};
+
+// Decides where one source's history ends and its stream begins. docs/online.md has the rules.
+class Seam {
+ public:
+  // `previous` is the source's last compaction, or null. The log is taken to end at `log_end`.
+  Seam(const Source& source, const Manifest::Source* previous, const CompactOptions& options, Instant now,
+       LogPosition log_end);
+
+  // Thread-safe. All of history's times come before `decide`.
+  void add_history(std::span<const Instant> times) { history_.add(times); }
+
+  // Fills in the times and positions, and says what the log can lose. Throws DataError if good events would be lost.
+  BulkLoad::Trim decide(const Store& store, Manifest::Source& compaction) const;
+
+  // The edges for which a batch-only view should have values, ascending.
+  std::vector<Instant> finished_edges(const LeadingEdge& rule) const;
+
+ private:
+  // Where the cutoff would be without a stream.
+  Instant wanted() const;
+  Instant choose(const Census& stream) const;
+  void refuse_shrinking(const Census& stream, Instant cutoff) const;
+
+  const Source& source_;
+  const OnlineSettings& settings_;
+  Manifest::Source previous_;
+  CompactOptions options_;
+  Instant now_;
+  LogPosition log_end_;
+  Census history_;
+};
+
+}  // namespace tilesaw

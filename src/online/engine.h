@@ -1,0 +1,62 @@
+#pragma once
+
+#include <future>
+
+#include "online/ingestion.h"
+
+namespace tilesaw {
+
+// The folder that `address` names or, if it is empty, the default one.
+std::string store_address(const Definitions& definitions, const std::string& address);
+
+// Lets a backfill read the sources that have no history from the store's logs. The default store need not exist.
+Definitions with_logs_as_history(Definitions definitions, const std::string& address);
+
+// Throws DefinitionError, which calls the setting `what`. Nothing for empty text.
+std::optional<LeadingEdge::Kind> parse_leading_edge(std::string_view text, std::string_view what);
+
+// Reads and ingests under one set of definitions, and follows the store from one generation to the next. Thread-safe.
+class Engine {
+ public:
+  // An answer, and what keeps it valid.
+  struct Reply {
+    std::shared_ptr<Epoch> epoch;
+    const ServiceReader* service;
+    Answer answer;
+  };
+
+  // If `keeps_warm`, call `refresh` often. Then reads need not wait while a large stream is replayed for a new
+  // generation: they go on with the old one, which is as exact.
+  Engine(Definitions definitions, std::shared_ptr<Store> store, Epoch::Options options = {}, bool keeps_warm = false);
+
+  const Definitions& definitions() const { return definitions_; }
+  const std::shared_ptr<Store>& store() const { return store_; }
+
+  // `rows` gives the request, in the service's types if it likes.
+  Reply read(std::string_view service, const std::function<GivenRows(const ServiceReader&)>& rows,
+             const Epoch::When& when);
+
+  std::unique_ptr<Ingestion> begin_ingestion(std::string idempotency_key = {}) {
+    return std::make_unique<Ingestion>(epoch(), *store_, std::move(idempotency_key));
+  }
+
+  // Does now what the next read would have to.
+  std::shared_ptr<Epoch> refresh();
+
+  // `stale` is one that cannot be used any more.
+  std::shared_ptr<Epoch> epoch(const Epoch* stale = nullptr);
+
+ private:
+  const Definitions definitions_;
+  const std::shared_ptr<Store> store_;
+  const Epoch::Options options_;
+  const bool keeps_warm_;
+
+  std::mutex mutex_;
+  Store::Status seen_;
+  std::shared_ptr<Epoch> epoch_;
+  std::shared_ptr<Epoch> retired_;  // For `refresh` to free, as that takes a while.
+  std::shared_future<std::shared_ptr<Epoch>> next_;
+};
+
+}  // namespace tilesaw

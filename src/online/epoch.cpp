@@ -1,0 +1,94 @@
+#include "online/epoch.h"
+
+#include <arrow/type.h>
+
+#include "read/table_reader.h"
+#include "value/ipc.h"
+
+namespace tilesaw {
+
+Epoch::Epoch(const Definitions& definitions, const Store& store, Options options)
+    : definitions_(definitions),
+      store_(store),
+      options_(options),
+      generation_(store.generation()),
+      manifest_(Manifest::of(generation_.get())) {
+  try {
+    bind(true);
+  } catch (const DefinitionError&) {
+    bind(false);  // History may have gained a column that the definitions now use.
+  }
+}
+
+void Epoch::bind(bool from_stored_schemas) {
+  services_.clear();
+  sources_.clear();
+  for (size_t index = 0; SourceDefinition& source : definitions_.sources) {
+    const Manifest::Source* const stored = manifest_.find(definitions_, index++);
+    source.stand_in = nullptr;
+    if (!from_stored_schemas || !stored || stored->log_is_history()) continue;
+    source.stand_in = [stored](const Schema&) { return open_empty(from_arrow(*ipc::read_schema(stored->schema))); };
+  }
+  plan_.emplace(definitions_, options_.infer_from_all);
+  for (size_t index = 0; index < definitions_.sources.size(); ++index) {
+    OnlineSource& source = sources_.emplace_back(*plan_, index, store_, manifest_, options_.keeps_events);
+    for (const View* view : source.plans()) {
+      if (options_.reads_once) source.view(*view).wanted.emplace();
+    }
+  }
+  for (const ServiceDefinition& service : definitions_.services) {
+    std::vector<JoinReader> joins;
+    for (const JoinDefinition& join : service.joins) {
+      const View& view = plan_->view(join.view);
+      joins.emplace_back(join, view, sources_[view.definition.source], generation_.get());
+    }
+    services_.emplace_back(plan_->service(service), std::move(joins));
+  }
+}
+
+bool Epoch::catch_up() {
+  const uint64_t wanted = store_.revision();
+  if (followed_revision_ >= wanted) return true;
+  const std::scoped_lock lock(following_);
+  if (followed_revision_ >= wanted) return true;
+  const uint64_t revision = store_.status().revision;
+  const auto exclusively = [&](const std::function<void()>& change) {
+    const std::scoped_lock heads(heads_);
+    change();
+  };
+  if (!std::ranges::all_of(sources_, [&](OnlineSource& source) { return source.follow(exclusively); })) return false;
+  followed_revision_ = revision;
+  return true;
+}
+
+size_t Epoch::events_followed() const {
+  size_t events = 0;
+  for (const OnlineSource& source : sources_) events += source.events_followed();
+  return events;
+}
+
+std::optional<Answer> Epoch::read(ServiceReader& service, const GivenRows& rows, const When& when) {
+  const ServiceReader::Request request = service.prepare(rows);
+  if (options_.reads_once) service.want(request);
+  if (!catch_up()) return std::nullopt;
+
+  std::shared_lock heads(heads_);
+  const Instant at = when.at.value_or(wall_clock());  // Under the lock, so that nothing after it has settled.
+  Answer answer = service.read_views(request, Vector<Instant>(rows.batch.rows, at), when.edge);
+  answer.at = at;
+  for (const JoinReader& join : service.joins()) {
+    const std::string_view name = join.source().source().definition.name;
+    if (std::ranges::contains(answer.caught_up, name, &Answer::CaughtUp::source)) continue;
+    answer.caught_up.push_back({.source = name, .newest = join.source().times().watermark(at)});
+  }
+  heads.unlock();
+  service.derive(request, answer);
+  return answer;
+}
+
+std::optional<Instant> Epoch::watermark(size_t source, Instant time) const {
+  const std::shared_lock heads(heads_);
+  return sources_[source].times().watermark(time);
+}
+
+}  // namespace tilesaw

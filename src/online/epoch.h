@@ -1,0 +1,64 @@
+#pragma once
+
+#include <shared_mutex>
+
+#include "online/service_reader.h"
+
+namespace tilesaw {
+
+// The definitions, bound to one generation and to the stream from its cutoff on. All that a read sees comes from one
+// epoch, so no compaction can leave it a gap or count an event twice. Thread-safe.
+class Epoch {
+ public:
+  struct Options {
+    // Every time from the cutoff on can be read, at a cost in memory.
+    bool keeps_events = false;
+    // There will be just one read, so only its keys are kept.
+    bool reads_once = false;
+    bool infer_from_all = false;
+  };
+  struct When {
+    std::optional<Instant> at;  // Default: now.
+
+    std::optional<LeadingEdge::Kind> edge;
+  };
+
+  // The store outlives it. Throws DefinitionError or DataError.
+  Epoch(const Definitions& definitions, const Store& store, Options options);
+
+  uint64_t generation() const { return generation_ ? generation_->number() : 0; }
+  const Manifest& manifest() const { return manifest_; }
+  const Plan& plan() const { return *plan_; }
+  const OnlineSource& source(size_t index) const { return sources_[index]; }
+  // Throws DefinitionError. See Definitions::service.
+  ServiceReader& service(std::string_view name) {
+    return services_[&definitions_.service(name) - definitions_.services.data()];
+  }
+
+  // Adds the events that the logs have gained. False if a newer generation has taken some away.
+  bool catch_up();
+  size_t events_followed() const;
+
+  // Catches up first, and gives nothing if that fails. The answer lasts as long as the epoch.
+  std::optional<Answer> read(ServiceReader& service, const GivenRows& rows, const When& when);
+  // The newest event that is not after `time`.
+  std::optional<Instant> watermark(size_t source, Instant time) const;
+
+ private:
+  void bind(bool from_stored_schemas);
+
+  Definitions definitions_;
+  const Store& store_;
+  Options options_;
+  std::shared_ptr<const Generation> generation_;
+  Manifest manifest_;
+  std::optional<Plan> plan_;
+  std::deque<OnlineSource> sources_;
+  std::deque<ServiceReader> services_;
+
+  std::mutex following_;
+  std::atomic<uint64_t> followed_revision_ = 0;
+  mutable std::shared_mutex heads_;
+};
+
+}  // namespace tilesaw

@@ -1,0 +1,186 @@
+#include "online/ingestion.h"
+
+#include <numeric>
+
+#include <absl/strings/ascii.h>
+#include <arrow/table.h>
+
+#include "base/names.h"
+#include "base/parallel.h"
+#include "online/event_check.h"
+#include "read/table_reader.h"
+#include "text/json_lines.h"
+
+namespace tilesaw {
+namespace {
+
+constexpr size_t kBatchRows = size_t{1} << 16;
+constexpr size_t kBatchBytes = size_t{16} << 20;
+
+size_t batch_rows_for(const Dataset& data) {
+  return std::clamp<size_t>(kBatchBytes / (1 + data.estimated_bytes() / (1 + data.estimated_rows())), 1, kBatchRows);
+}
+
+}  // namespace
+
+Ingested& Ingested::operator+=(const Ingested& other) {
+  accepted += other.accepted;
+  duplicates += other.duplicates;
+  deferred += other.deferred;
+  ignored_fields.insert(other.ignored_fields.begin(), other.ignored_fields.end());
+  return *this;
+}
+
+void Ingestion::count(size_t source, size_t rows) {
+  const std::scoped_lock lock(mutex_);
+  offered_[source] += rows;
+  if ((events_ += rows) > most_events_) throw DataError("there may be up to {} events at once", most_events_);
+}
+
+void Ingestion::add_file(size_t source, const Location& location, bool infer_from_all) {
+  const Dataset data =
+      epoch_->source(source).source().open_events(epoch_->plan().definitions(), location, infer_from_all);
+  add_dataset(source, data,
+              data.files()[0].location.format() == FileFormat::kJsonLines ? Absent::kNull : Absent::kMistake);
+}
+
+void Ingestion::add_table(size_t source, std::shared_ptr<arrow::Table> table, const std::string& name) {
+  if (std::cmp_greater(table->num_rows(), kBatchRows)) {
+    return add_dataset(source, Dataset(open_table(std::move(table), name)), Absent::kMistake);
+  }
+  count(source, table->num_rows());
+  add(source, GivenRows::of(*table, name), Absent::kMistake, staged_.size());
+}
+
+void Ingestion::add_dataset(size_t source, const Dataset& data, Absent absent) {
+  std::vector<size_t> columns(data.schema().size());
+  std::ranges::iota(columns, 0);
+  data.scan(columns, batch_rows_for(data), [&](const Batch& batch, Dataset::Position position) {
+    count(source, batch.rows);
+    add(source, {.schema = data.schema(), .batch = batch}, absent, position);
+  });
+}
+
+void Ingestion::add_json(size_t source, std::string_view text, Origin origin) {
+  if (absl::StripLeadingAsciiWhitespace(text).starts_with('[')) {
+    const JsonDocument document(text);
+    return add_objects(source, document.root().elements[0], document.root().list_ends[0], origin);
+  }
+  Vector<char> padded(text.size() + 1 + kTextPadding, '\n');
+  std::ranges::copy(text, padded.data());
+  origin.counts_lines = true;
+  const TextBlock block =
+      json_lines_syntax()->split({padded.data(), text.size() + 1}, origin, [](std::string_view) { return true; });
+  add_cells(source, block.columns, block.rows, block.origin);
+}
+
+void Ingestion::add_objects(size_t source, const Cells& objects, size_t rows, const Origin& origin) {
+  for (size_t row = 0; row < rows; ++row) {
+    const Cell* const cell = row < objects.cells.size() ? &objects.cells[row] : nullptr;
+    if (!cell || cell->slot != row || cell->shape != Cell::Shape::kObject) {
+      throw DataError("{}: an event must be a JSON object", origin.locate(row));
+    }
+  }
+  if (objects.too_many_fields) throw DataError("{} has too many fields; send JSON lines", origin.name);
+  add_cells(source, objects.fields, rows, origin);
+}
+
+void Ingestion::add_cells(size_t source, std::span<const Cells> columns, size_t rows, const Origin& origin) {
+  count(source, rows);
+  const OnlineSource& online = epoch_->source(source);
+  const Schema& schema = online.source().data.schema();
+  GivenRows given{.batch = {.rows = rows, .origin = origin}};
+  for (const Cells& cells : columns) {
+    if (const auto column = find_field(schema, cells.name)) {
+      // Times stay text for the source's own way of reading them.
+      given.add(cells.name, cells, column == online.source().time ? arrow::utf8() : schema[*column].type,
+                strictness_of(online, *column));
+    } else {
+      given.add_unread(cells.name);
+    }
+  }
+  add(source, given, Absent::kNull, staged_.size());
+}
+
+void Ingestion::add(size_t source, const GivenRows& given, Absent absent, Dataset::Position position) {
+  if (given.batch.rows == 0) return;
+  const OnlineSource& online = epoch_->source(source);
+  CheckedEvents events(online, given, absent == Absent::kNull);
+  const Vector<Word> hashes = idempotency_key_.empty() ? Vector<Word>() : hash_rows(events.batch);
+  Vector<char> bytes = encode_entry(events.logged).release();
+  const size_t size = bytes.size();
+  const bool has_late = std::ranges::min(events.times) < online.first_streamed();
+  Staged staged{.source = source,
+                .position = position,
+                .entry = {.source = online.source().definition.name,
+                          .bytes = shelf_.put(std::move(bytes)),
+                          .size = size,
+                          .rows = given.batch.rows,
+                          .claims = std::move(events.claims)},
+                .origin = given.batch.origin,
+                .late_times = has_late ? std::move(events.times) : Vector<Instant>()};
+  const std::scoped_lock lock(mutex_);
+  staged_.push_back(std::move(staged));
+  ignored_fields_[source].insert(events.ignored_fields.begin(), events.ignored_fields.end());
+  for (const Word hash : hashes) digest_ += stable_hash(hash);
+}
+
+std::vector<Ingested> Ingestion::commit() {
+  const auto& sources = epoch_->plan().definitions().sources;
+  std::vector<Ingested> results(sources.size());
+  if (staged_.empty()) return results;
+  std::ranges::stable_sort(staged_, {}, &Staged::position);
+  Write write;
+  // Each source has keys of its own.
+  if (!idempotency_key_.empty()) write.idempotency_key = staged_[0].entry.source + '\n' + idempotency_key_;
+  for (Staged& staged : staged_) write.entries.push_back(std::move(staged.entry));
+  write.summarize = [&](std::span<const std::vector<Row>> duplicates) { return summarize(write, duplicates); };
+
+  const Receipt receipt = store_.append(write);
+  if (const auto conflict = receipt.conflict) {
+    const Staged& staged = staged_[conflict->entry];
+    throw DataError("{}, column {}: an event with this id, key and time came before, with other contents",
+                    staged.origin.locate(conflict->row), quote(sources[staged.source].id.text));
+  }
+  TileReader summary(receipt.summary);
+  if (summary.read<uint64_t>() != digest_) throw KeyReused("the idempotency key was used before, for other events");
+  // A key covers one source, whose place in the definitions may have changed since.
+  for (const size_t source : staged_sources()) {
+    results[source] = {.accepted = summary.read<uint64_t>(),
+                       .duplicates = summary.read<uint64_t>(),
+                       .deferred = summary.read<uint64_t>(),
+                       .replayed = receipt.is_replay,
+                       .ignored_fields = ignored_fields_[source]};
+  }
+  return results;
+}
+
+std::set<size_t> Ingestion::staged_sources() const {
+  std::set<size_t> sources;
+  for (const Staged& staged : staged_) sources.insert(staged.source);
+  return sources;
+}
+
+std::string Ingestion::summarize(const Write& write, std::span<const std::vector<Row>> duplicates) const {
+  std::map<size_t, Ingested> counts;
+  for (size_t entry = 0; entry < staged_.size(); ++entry) {
+    const Staged& staged = staged_[entry];
+    const auto is_late = [&, cutoff = epoch_->source(staged.source).first_streamed()](Instant time) {
+      return time < cutoff;
+    };
+    size_t deferred = std::ranges::count_if(staged.late_times, is_late);
+    for (const Row row : duplicates[entry]) deferred -= !staged.late_times.empty() && is_late(staged.late_times[row]);
+    Ingested& count = counts[staged.source];
+    count.accepted += write.entries[entry].rows - duplicates[entry].size() - deferred;
+    count.duplicates += duplicates[entry].size();
+    count.deferred += deferred;
+  }
+  TileWriter summary;
+  summary.write<uint64_t>(digest_);
+  for (const auto& [source, count] : counts) {
+    for (const size_t number : {count.accepted, count.duplicates, count.deferred}) summary.write<uint64_t>(number);
+  }
+  return summary.finish();
+}
+
+}  // namespace tilesaw

@@ -1,0 +1,172 @@
+#include "online/join_reader.h"
+
+#include "base/names.h"
+#include "online/keys.h"
+
+namespace tilesaw {
+
+struct JoinReader::Rows {
+  Vector<Key> keys;
+  Vector<Instant> edges;
+  Vector<Obstacle> obstacles;
+  Vector<Bytes> records;
+  Vector<Flag> is_known;
+};
+
+JoinReader::JoinReader(const JoinDefinition& definition, const View& view, OnlineSource& source,
+                       const Generation* generation)
+    : definition_(definition), source_(source), view_(source.view(view)), generation_(generation) {
+  const bool needs_tiles = !source.is_all_in_log() && !view_.is_batch_only();
+  std::vector<size_t> features;
+  std::map<size_t, std::vector<Layout::Place>> places;
+  for (size_t position = 0; position < definition.features.size(); ++position) {
+    const size_t index = definition.features[position];
+    const Feature& feature = view.features[index];
+    std::vector<Layout::Place>& found = places[index];
+    if (!needs_tiles) found = view_.layout.places[index];
+    for (const Fingerprint tiles : needs_tiles ? fingerprint_tiles(view, feature) : std::vector<Fingerprint>()) {
+      if (const auto place = view_.locate(tiles)) found.push_back(*place);
+    }
+    if (found.size() < feature.definition->windows.size()) continue;
+    if (view_.is_batch_only()) {
+      const auto place = view_.locate(fingerprint_values(view, feature));
+      if (!place) continue;
+      finished_.push_back({.column = place->column, .form = ValueType::of(feature.type).form()});
+    }
+    served_.push_back(position);
+    features.push_back(index);
+  }
+  windows_.emplace(view_.layout, features, [&](size_t feature, size_t window) { return places[feature][window]; });
+  if (view_.is_batch_only()) blank_ = windows_->read(std::array{Bytes()}, {}, std::array{Instant{0}}).columns;
+}
+
+void JoinReader::want(const Column& keys) {
+  for (const Key& key : store_keys(keys)) view_.wanted.value().insert(key.hash);
+}
+
+JoinReader::Obstacle JoinReader::find_edge(Instant time, const LeadingEdge& rule, Instant& edge) const {
+  const std::optional<Instant> watermark = source_.times().watermark(time);
+  edge = rule.at(time, watermark);
+  if (view_.is_batch_only()) {
+    if (std::ranges::contains(view_.edges, edge)) return Obstacle::kNone;
+    return !view_.edges.empty() && edge < view_.edges.front() ? Obstacle::kBeforeCutoff : Obstacle::kOverdue;
+  }
+  const Manifest::Source& compaction = source_.compaction();
+  if (time < compaction.cutoff) return Obstacle::kBeforeCutoff;
+  if (time > compaction.horizon) return Obstacle::kOverdue;
+  if (!view_.fault.empty()) return Obstacle::kFault;
+  const std::optional<Duration>& max_lag = source_.source().definition.online.max_lag;
+  const bool needs_watermark = max_lag || rule.kind == LeadingEdge::Kind::kLatestEventTime;
+  if (needs_watermark && time < source_.times().first_known()) return Obstacle::kBeforeLookback;
+  const bool is_lagging = max_lag && time - std::max(compaction.cutoff, watermark.value_or(kDistantPast)) > *max_lag;
+  return is_lagging ? Obstacle::kLagging : Obstacle::kNone;
+}
+
+void JoinReader::read(const Column& keys, std::span<const Instant> times, std::optional<LeadingEdge::Kind> edge,
+                      Answer& answer) const {
+  const size_t count = times.size();
+  Rows rows{.keys = store_keys(keys),
+            .edges = Vector<Instant>(count),
+            .obstacles = Vector<Obstacle>(count),
+            .records = Vector<Bytes>(count),
+            .is_known = Vector<Flag>(count)};
+  LeadingEdge rule = view().definition.edge;
+  if (edge && !view_.is_batch_only()) rule.kind = *edge;
+  for (size_t row = 0; row < count; ++row) {
+    if (row > 0 && times[row] == times[row - 1]) {
+      rows.edges[row] = rows.edges[row - 1];
+      rows.obstacles[row] = rows.obstacles[row - 1];
+    } else {
+      rows.obstacles[row] = find_edge(times[row], rule, rows.edges[row]);
+    }
+  }
+  if (view_.table) generation_->read(*view_.table, rows.keys, rows.records);
+  for (const Bytes record : rows.records) answer.stored_bytes += record.size();
+  FeatureValues values = view_.is_batch_only() ? read_finished(rows) : read_tiles(rows);
+
+  for (size_t row = 0; row < count; ++row) {
+    if (keys.is_valid(row) && rows.obstacles[row] == Obstacle::kNone) continue;
+    rows.is_known[row] = 0;
+    for (Column& column : values.columns) column.set_null(row);
+  }
+  report(keys, rows, values, answer);
+  for (size_t position = 0, next = 0; position < definition_.features.size(); ++position) {
+    const bool is_served = next < served_.size() && served_[next] == position;
+    const Type& type = view().features[definition_.features[position]].type;
+    answer.columns.push_back(is_served ? std::move(values.columns[next++])
+                                       : Column::nulls(ValueType::of(type).form(), count));
+  }
+  answer.is_known.push_back(std::move(rows.is_known));
+}
+
+FeatureValues JoinReader::read_tiles(Rows& rows) const {
+  Vector<const KeyHead*> heads(rows.keys.size());
+  view_.head.find(rows.keys, heads);
+  for (size_t row = 0; row < heads.size(); ++row) {
+    Obstacle& obstacle = rows.obstacles[row];
+    if (obstacle == Obstacle::kNone && heads[row] && rows.edges[row] < heads[row]->first_edge()) {
+      obstacle = Obstacle::kBeforeLookback;
+    }
+    if (obstacle != Obstacle::kNone) std::tie(heads[row], rows.records[row]) = std::pair(nullptr, Bytes());
+    rows.is_known[row] = heads[row] || !rows.records[row].empty();
+  }
+  return windows_->read(rows.records, heads, rows.edges);
+}
+
+FeatureValues JoinReader::read_finished(Rows& rows) const {
+  for (size_t row = 0; Bytes& record : rows.records) {
+    rows.is_known[row] = !record.empty() && rows.obstacles[row] == Obstacle::kNone;
+    const size_t edge = std::ranges::find(view_.edges, rows.edges[row]) - view_.edges.begin();
+    record = rows.is_known[row++] ? Parts(record.data())[edge] : Bytes();
+  }
+  return finished::read(rows.records, finished_, blank_);
+}
+
+void JoinReader::report(const Column& keys, const Rows& rows, const FeatureValues& values, Answer& answer) const {
+  std::map<Obstacle, Row> reasons;
+  const auto add = [&](size_t row, size_t position, Obstacle obstacle) {
+    if (!keys.is_valid(row)) return;  // It is null in a backfill too.
+    const auto [reason, is_new] = reasons.try_emplace(obstacle, answer.reasons.size());
+    if (is_new) answer.reasons.push_back(explain(obstacle));
+    answer.unavailable.push_back({.row = static_cast<Row>(row),
+                                  .feature = static_cast<Row>(answer.columns.size() + position),
+                                  .reason = reason->second});
+  };
+  const bool serves_all = served_.size() == definition_.features.size();
+  for (size_t row = 0; row < rows.obstacles.size(); ++row) {
+    if (serves_all && rows.obstacles[row] == Obstacle::kNone) continue;
+    for (size_t position = 0; position < definition_.features.size(); ++position) {
+      const Obstacle obstacle =
+          std::ranges::binary_search(served_, position) ? rows.obstacles[row] : Obstacle::kNotCompacted;
+      if (obstacle != Obstacle::kNone) add(row, position, obstacle);
+    }
+  }
+  for (const auto& [column, row] : values.overflows) add(row, served_[column], Obstacle::kOverflow);
+}
+
+std::string JoinReader::explain(Obstacle obstacle) const {
+  const Manifest::Source& compaction = source_.compaction();
+  const std::string source = quote(source_.source().definition.name);
+  switch (obstacle) {
+    case Obstacle::kBeforeCutoff:
+      return view_.is_batch_only()
+                 ? fmt::format("the time is too far back: the first edge stored is {}", format_instant(view_.edges[0]))
+                 : fmt::format("the time is too far back: the cutoff is {}", format_instant(compaction.cutoff));
+    case Obstacle::kBeforeLookback:
+      return fmt::format("the time is too far back: past the `lookback` of source {}", source);
+    case Obstacle::kOverdue:
+      return view_.is_batch_only() ? "compaction is overdue: no values are stored for this edge"
+                                   : fmt::format("compaction is overdue: the last one serves until {}",
+                                                 format_instant(compaction.horizon));
+    case Obstacle::kLagging:
+      return fmt::format("source {} is further behind than its `max_lag`", source);
+    case Obstacle::kFault:
+      return view_.fault;
+    case Obstacle::kOverflow:
+      return "the sum is past the range of a 64-bit integer";
+    default:
+      return "not compacted with this definition; run `tilesaw compact`";
+  }
+}
+
+}  // namespace tilesaw

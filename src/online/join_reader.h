@@ -1,0 +1,54 @@
+#pragma once
+
+#include "online/answer.h"
+#include "online/online_source.h"
+#include "tiling/finished.h"
+
+namespace tilesaw {
+
+// Reads one view's features for a service, and decides which of them the state determines. Thread-safe.
+class JoinReader {
+ public:
+  // The source and the generation, which may be null, outlive it.
+  JoinReader(const JoinDefinition& definition, const View& view, OnlineSource& source, const Generation* generation);
+
+  const View& view() const { return view_.layout.view; }
+  const OnlineSource& source() const { return source_; }
+
+  // Lets the head keep these keys, where it keeps only some.
+  void want(const Column& keys);
+
+  // Appends to the answer's columns. `times` has one for each row. The head must not change meanwhile.
+  void read(const Column& keys, std::span<const Instant> times, std::optional<LeadingEdge::Kind> edge,
+            Answer& answer) const;
+
+ private:
+  enum class Obstacle : uint8_t {
+    kNone,
+    kBeforeCutoff,
+    kBeforeLookback,
+    kOverdue,
+    kLagging,
+    kFault,
+    kNotCompacted,
+    kOverflow
+  };
+  struct Rows;
+
+  Obstacle find_edge(Instant time, const LeadingEdge& rule, Instant& edge) const;
+  FeatureValues read_tiles(Rows& rows) const;
+  FeatureValues read_finished(Rows& rows) const;
+  void report(const Column& keys, const Rows& rows, const FeatureValues& values, Answer& answer) const;
+  std::string explain(Obstacle obstacle) const;
+
+  const JoinDefinition& definition_;
+  const OnlineSource& source_;
+  OnlineView& view_;
+  const Generation* generation_;
+  std::vector<size_t> served_;  // Positions among the join's features. The others are not compacted.
+  std::optional<WindowReader> windows_;
+  std::vector<finished::Wanted> finished_;
+  std::vector<Column> blank_;  // The finished values of a key without events.
+};
+
+}  // namespace tilesaw

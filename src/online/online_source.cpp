@@ -1,0 +1,120 @@
+#include "online/online_source.h"
+
+#include "base/names.h"
+#include "base/parallel.h"
+#include "base/sort.h"
+
+namespace tilesaw {
+namespace {
+
+// Larger batches fall out of the caches.
+constexpr size_t kRowsAtOnce = size_t{1} << 17;
+
+Manifest::Source or_default(const Manifest::Source* source) { return source ? *source : Manifest::Source(); }
+
+std::optional<Duration> lookback_of(const Source& source, bool keeps_events) {
+  return keeps_events ? std::nullopt : std::optional(source.definition.online.lookback);
+}
+
+}  // namespace
+
+OnlineView::OnlineView(const View& view, const Manifest& manifest, const Manifest::Source* source,
+                       std::optional<Duration> lookback)
+    : layout(view), head(layout, source ? source->horizon : kDistantFuture, lookback) {
+  // Views of the same events differ in their features, so a renamed one takes the table that has most of its own.
+  absl::flat_hash_set<Fingerprint> own;
+  for (const Feature& feature : view.features) {
+    for (const Fingerprint tiles : fingerprint_tiles(view, feature)) own.insert(tiles);
+    if (is_batch_only()) own.insert(fingerprint_values(view, feature));
+  }
+  const Fingerprint fingerprint = fingerprint_view(view);
+  for (size_t index = 0; source && index < manifest.tables.size(); ++index) {
+    const Manifest::Table& candidate = manifest.tables[index];
+    if (candidate.fingerprint != fingerprint) continue;
+    decltype(stored) found;
+    for (size_t track = 0; track < candidate.columns.size(); ++track) {
+      for (size_t column = 0; const Fingerprint tiles : candidate.columns[track]) {
+        if (own.contains(tiles)) found.try_emplace(tiles, Layout::Place{.track = track, .column = column});
+        ++column;
+      }
+    }
+    const bool is_namesake = same_name(candidate.view, view.definition.name);
+    if (found.size() + is_namesake <= stored.size()) continue;
+    stored = std::move(found);
+    table = index;
+    edges = candidate.edges;
+  }
+}
+
+std::optional<Layout::Place> OnlineView::locate(Fingerprint fingerprint) const {
+  const auto found = stored.find(fingerprint);
+  return found == stored.end() ? std::nullopt : std::optional(found->second);
+}
+
+OnlineSource::OnlineSource(Plan& plan, size_t index, const Store& store, const Manifest& manifest, bool keeps_events)
+    : source_(plan.source(index)),
+      store_(store),
+      plans_(plan.views_of(index)),
+      compaction_(or_default(manifest.find(plan.definitions(), index))),
+      times_(compaction_.watermark, lookback_of(source_, keeps_events)),
+      cursor_(store, source_.definition, source_.data.schema(), needed_columns(source_, plans_)) {
+  const Manifest::Source* const compacted = manifest.find(plan.definitions(), index);
+  for (const View* view : plans_) views_.emplace_back(*view, manifest, compacted, lookback_of(source_, keeps_events));
+  is_all_in_log_ = !compacted && !source_.definition.has_history();
+  if (compacted) next_ = compacted->replay_from;
+  if (is_all_in_log_) next_ = store.read_log(source_.definition.name, 0, 0).first;
+}
+
+bool OnlineSource::follow(const Exclusively& exclusively) {
+  for (LogPosition end = LogCursor::kEnd; next_ && *next_ < end;) {
+    const bool is_past_seam = *next_ >= compaction_.seam;
+    LogSlice slice = store_.read_log(source_.definition.name, *next_, is_past_seam ? end : compaction_.seam);
+    if (slice.first > *next_) return false;
+    end = std::min(end, slice.end);
+    *next_ += slice.entries.size();
+    if (!slice.entries.empty()) add(std::move(slice), is_past_seam ? kDistantPast : compaction_.cutoff, exclusively);
+  }
+  return true;
+}
+
+void OnlineSource::add(LogSlice slice, Instant from, const Exclusively& exclusively) {
+  // An event that cannot be added leaves a head incomplete for good, and reads must say so.
+  const auto or_spoil = [&](std::ranges::range auto&& views, auto step) {
+    try {
+      step();
+    } catch (const std::exception& error) {
+      exclusively([&] {
+        for (OnlineView& view : views) view.fault = fmt::format("a logged event cannot be used: {}", error.what());
+      });
+    }
+  };
+  const auto add_rows = [&](const SourceRows& rows) {
+    std::vector<std::optional<ViewHead::Additions>> additions(views_.size());
+    for (size_t i = 0; OnlineView& view : views_) {
+      const bool is_read = !view.is_batch_only() && (view.table || is_all_in_log_) && view.fault.empty() &&
+                           !(view.wanted && view.wanted->empty());
+      or_spoil(std::span(&view, 1), [&] {
+        if (is_read) additions[i].emplace(view.layout, rows, from, view.wanted ? &*view.wanted : nullptr);
+      });
+      ++i;
+    }
+    Vector<Instant> times = rows.times;
+    if (!std::ranges::is_sorted(times)) sort(times);
+    exclusively([&] {
+      for (size_t i = 0; i < views_.size(); ++i) {
+        if (additions[i]) views_[i].head.add(*additions[i]);
+      }
+      times_.add({std::ranges::lower_bound(times, from), times.end()});
+    });
+    events_followed_ += times.size();
+  };
+  or_spoil(views_, [&] {
+    const Batch batch = cursor_.decode(std::move(slice)).batch;
+    for (size_t first = 0; first < batch.rows; first += kRowsAtOnce) {
+      const Batch part = batch.slice(first, std::min(kRowsAtOnce, batch.rows - first));
+      add_rows(SourceRows(source_, part));
+    }
+  });
+}
+
+}  // namespace tilesaw

@@ -1,0 +1,208 @@
+// A store in a folder: LMDB for the logs, and a file for each generation.
+
+#include <condition_variable>
+#include <thread>
+
+#include <sys/file.h>
+
+#include "base/names.h"
+#include "base/parallel.h"
+#include "store/ledger.h"
+#include "store/table_file.h"
+
+namespace tilesaw {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kLogFile = "log.mdb";
+constexpr std::string_view kTablePrefix = "tiles-";
+
+fs::path table_path(const fs::path& folder, uint64_t generation) {
+  return folder / fmt::format("{}{}", kTablePrefix, generation);
+}
+
+class FileLoad final : public BulkLoad {
+ public:
+  FileLoad(fs::path folder, std::shared_ptr<lmdb::Database> database, size_t tables)
+      : folder_(std::move(folder)),
+        database_(std::move(database)),
+        lock_(folder_ / "compaction.lock", O_RDWR | O_CREAT) {
+    while (flock(lock_.number(), LOCK_EX | LOCK_NB) != 0) {
+      lock_.require(errno == EWOULDBLOCK);
+      stop_if_cancelled();
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    }
+    number_ = remove_other_generations() + 1;
+    writer_.emplace(table_path(folder_, number_), tables);
+  }
+
+  ~FileLoad() override {
+    try {
+      remove_other_generations();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next load removes them.
+    }
+  }
+
+  void put(size_t table, std::span<const Key> keys, std::span<const Bytes> records) override {
+    writer_->put(table, keys, records);
+  }
+
+  void swap_in(Bytes manifest, std::span<const Trim> trims) override {
+    writer_->finish(manifest);
+    stop_if_cancelled();
+    database_->write([&](lmdb::Transaction& transaction) {
+      ledger::swap_generation(transaction, number_, trims);
+      return true;
+    });
+  }
+
+ private:
+  // Those replaced, and those never finished. A reader keeps the file that it has mapped. Returns the current one.
+  uint64_t remove_other_generations() const {
+    uint64_t current = 0;
+    database_->read([&](const lmdb::Transaction& transaction) { current = ledger::generation(transaction); });
+    for (const fs::path& file : fs::directory_iterator(folder_)) {
+      const std::string name = file.filename();
+      const bool is_table = name.starts_with(kTablePrefix) &&
+                            name.find_first_not_of("0123456789", kTablePrefix.size()) == std::string::npos;
+      if (is_table && file != table_path(folder_, current)) fs::remove(file);
+    }
+    return current;
+  }
+
+  fs::path folder_;
+  std::shared_ptr<lmdb::Database> database_;
+  Descriptor lock_;
+  uint64_t number_ = 0;
+  std::optional<TableFileWriter> writer_;
+};
+
+class EmbeddedStore final : public Store {
+ public:
+  explicit EmbeddedStore(const fs::path& folder) : folder_(fs::absolute(folder)) {
+    if (std::error_code error; !fs::create_directories(folder_, error) && error) {
+      throw StoreError("{}: {}", folder.string(), error.message());
+    }
+    database_ = lmdb::Database::open(folder_ / kLogFile);
+    uint64_t version = 0;
+    database_->read([&](const lmdb::Transaction& transaction) { version = ledger::version(transaction); });
+    if (version > ledger::kFormatVersion) {
+      throw StoreError("{} has format version {}, and this release reads up to {}", folder.string(), version,
+                       ledger::kFormatVersion);
+    }
+    if (version > 0) return;
+    for (const char* holder : {".", ".."}) Descriptor(folder_ / holder, O_RDONLY).sync();
+    database_->write([](lmdb::Transaction& transaction) {
+      ledger::set_version(transaction);
+      return true;
+    });
+  }
+
+  uint64_t revision() const override { return database_->revision(); }
+
+  Status status() const override {
+    Status status;
+    database_->read([&](const lmdb::Transaction& transaction) {
+      status = {.revision = transaction.revision(), .generation = ledger::generation(transaction)};
+    });
+    return status;
+  }
+
+  std::shared_ptr<const Generation> generation() const override {
+    for (;;) {
+      const uint64_t number = status().generation;
+      try {
+        return number ? open_table_file(table_path(folder_, number), number) : nullptr;
+      } catch (const StoreError&) {
+        if (status().generation == number) throw;  // Otherwise it was replaced just now.
+      }
+    }
+  }
+
+  std::unique_ptr<BulkLoad> begin_load(size_t tables) override {
+    return std::make_unique<FileLoad>(folder_, database_, tables);
+  }
+
+  // Writes that arrive during one commit share the next, which the first of them makes.
+  Receipt append(const Write& write) override {
+    Pending pending{.write = write};
+    std::unique_lock lock(mutex_);
+    waiting_.push_back(&pending);
+    committed_.wait(lock, [&] { return pending.is_done || !is_committing_; });
+    if (!pending.is_done) {
+      is_committing_ = true;
+      const std::vector<Pending*> group = std::exchange(waiting_, {});
+      lock.unlock();
+      const std::exception_ptr error = commit(group);
+      lock.lock();
+      for (Pending* member : group) {
+        member->error = error;
+        member->is_done = true;
+      }
+      is_committing_ = false;
+      committed_.notify_all();
+    }
+    if (pending.error) std::rethrow_exception(pending.error);
+    return std::move(pending.receipt);
+  }
+
+  LogSlice read_log(std::string_view source, LogPosition from, LogPosition to) const override {
+    LogSlice slice;
+    database_->read(
+        [&](const lmdb::Transaction& transaction) { slice = ledger::read_log(transaction, source, from, to); });
+    return slice;
+  }
+
+ private:
+  struct Pending {
+    const Write& write;
+    Receipt receipt;
+    std::exception_ptr error;
+    bool is_done = false;
+  };
+
+  // A conflict undoes the transaction, which then starts again without that write.
+  std::exception_ptr commit(std::vector<Pending*> group) try {
+    do {
+      database_->write([&](lmdb::Transaction& transaction) {
+        return std::ranges::none_of(group, [&](Pending* member) {
+          member->receipt = ledger::append(transaction, member->write);
+          return member->receipt.conflict.has_value();
+        });
+      });
+    } while (std::erase_if(group, [](const Pending* member) { return member->receipt.conflict.has_value(); }));
+    return nullptr;
+  } catch (...) {
+    return std::current_exception();
+  }
+
+  fs::path folder_;
+  std::shared_ptr<lmdb::Database> database_;
+  std::mutex mutex_;
+  std::condition_variable committed_;
+  std::vector<Pending*> waiting_;
+  bool is_committing_ = false;
+};
+
+}  // namespace
+
+std::shared_ptr<Store> open_store(const std::string& address) {
+  if (const size_t scheme = address.find("://"); scheme != std::string::npos) {
+    // The rest may hold a password.
+    throw DefinitionError("a store is a local folder; {} is not supported", quote(address.substr(0, scheme + 3)));
+  }
+  return std::make_shared<EmbeddedStore>(address);
+}
+
+std::shared_ptr<Store> open_existing_store(const std::string& address) {
+  if (!address.contains("://") && !store_exists(address)) throw StoreError("there is no store at {}", address);
+  return open_store(address);
+}
+
+bool store_exists(const std::string& address) {
+  std::error_code unreadable;
+  return fs::exists(fs::path(address) / kLogFile, unreadable);
+}
+
+}  // namespace tilesaw

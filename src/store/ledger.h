@@ -1,0 +1,22 @@
+#pragma once
+
+#include "store/lmdb.h"
+#include "store/store.h"
+
+// All of an embedded store that changes, as keys and values in LMDB. docs/formats.md lists them.
+namespace tilesaw::ledger {
+
+inline constexpr uint64_t kFormatVersion = 1;
+
+// Zero for a new store.
+uint64_t version(const lmdb::Transaction& transaction);
+void set_version(lmdb::Transaction& transaction);
+
+uint64_t generation(const lmdb::Transaction& transaction);
+void swap_generation(lmdb::Transaction& transaction, uint64_t number, std::span<const BulkLoad::Trim> trims);
+
+// After a conflict the transaction must be undone.
+Receipt append(lmdb::Transaction& transaction, const Write& write);
+LogSlice read_log(const lmdb::Transaction& transaction, std::string_view source, LogPosition from, LogPosition to);
+
+}  // namespace tilesaw::ledger

@@ -1,0 +1,174 @@
+#include "store/table_file.h"
+
+#include <bit>
+
+#include <sys/mman.h>
+
+#include "base/byte_buffer.h"
+
+namespace tilesaw {
+namespace {
+
+constexpr Bytes kSignature{"tilesaw\1", 8};  // The last byte is the version.
+// An index's slot is a record's offset under the top of its key's hash, or zero.
+constexpr uint64_t kOffsetMask = (uint64_t{1} << 48) - 1;
+
+struct Extent {
+  uint64_t offset;
+  uint64_t size;
+};
+
+struct Trailer {
+  Extent indexes;  // An Extent for each table.
+  Extent manifest;
+  std::array<char, kSignature.size()> signature;
+};
+
+struct RecordHeader {
+  uint32_t key_size;
+  uint32_t record_size;
+};
+
+template <class T>
+Bytes bytes_of(std::span<const T> items) {
+  return {reinterpret_cast<const char*>(items.data()), items.size_bytes()};
+}
+
+class TableFile final : public Generation {
+ public:
+  TableFile(const std::filesystem::path& path, uint64_t number) : number_(number) {
+    const auto require = [&](bool is_whole) {
+      if (!is_whole) throw StoreError("{} is damaged; `tilesaw compact` rebuilds it", path.string());
+    };
+    const Descriptor file(path, O_RDONLY);
+    const auto size = static_cast<size_t>(lseek(file.number(), 0, SEEK_END));
+    require(size >= kSignature.size() + sizeof(Trailer));
+    void* const mapping = mmap(nullptr, size, PROT_READ, MAP_SHARED, file.number(), 0);
+    file.require(mapping != MAP_FAILED);
+    data_ = {static_cast<char*>(mapping), [size](char* data) { munmap(data, size); }};
+
+    const auto trailer = load_unaligned<Trailer>(data_.get() + size - sizeof(Trailer));
+    require(Bytes(data_.get(), size).starts_with(kSignature) && std::ranges::equal(trailer.signature, kSignature));
+    const auto part = [&](Extent extent) {
+      require(extent.offset <= size && extent.size <= size - extent.offset);
+      return Bytes(data_.get() + extent.offset, extent.size);
+    };
+    manifest_ = part(trailer.manifest);
+    for (Bytes rest = part(trailer.indexes); rest.size() >= sizeof(Extent); rest.remove_prefix(sizeof(Extent))) {
+      indexes_.push_back(part(load_unaligned<Extent>(rest.data())));
+    }
+  }
+
+  uint64_t number() const override { return number_; }
+  Bytes manifest() const override { return manifest_; }
+
+  // Each step is taken for many keys before the next, so that their cache misses overlap.
+  void read(size_t table, std::span<const Key> keys, std::span<Bytes> records) const override {
+    constexpr size_t kAtOnce = 64;
+    const Index index{indexes_.at(table)};
+    std::array<size_t, kAtOnce> places;
+    for (size_t first = 0; first < keys.size(); first += kAtOnce) {
+      const auto some = keys.subspan(first, std::min(kAtOnce, keys.size() - first));
+      for (const Key& key : some) __builtin_prefetch(index.address(key.hash));
+      for (size_t i = 0; i < some.size(); ++i) {
+        places[i] = index.probe(some[i].hash, some[i].hash);
+        __builtin_prefetch(data_.get() + (index.slot(places[i]) & kOffsetMask));
+      }
+      for (size_t i = 0; i < some.size(); ++i) records[first + i] = find(index, some[i], places[i]);
+    }
+  }
+
+ private:
+  struct Index {
+    Bytes slots;  // A power of two of them.
+
+    const char* address(size_t place) const { return slots.data() + (place * sizeof(uint64_t) & (slots.size() - 1)); }
+    uint64_t slot(size_t place) const { return load_unaligned<uint64_t>(address(place)); }
+    // The next slot that is empty or may be this hash's.
+    size_t probe(uint64_t hash, size_t place) const {
+      while (slot(place) != 0 && (slot(place) ^ hash) > kOffsetMask) ++place;
+      return place;
+    }
+  };
+
+  Bytes find(const Index& index, const Key& key, size_t place) const {
+    for (; index.slot(place) != 0; place = index.probe(key.hash, place + 1)) {
+      const char* const start = data_.get() + (index.slot(place) & kOffsetMask);
+      const auto header = load_unaligned<RecordHeader>(start);
+      const Bytes stored(start + sizeof header, header.key_size);
+      if (stored == key.bytes) return {stored.data() + stored.size(), header.record_size};
+    }
+    return {};
+  }
+
+  uint64_t number_;
+  std::shared_ptr<char> data_;
+  Bytes manifest_;
+  std::vector<Bytes> indexes_;
+};
+
+}  // namespace
+
+TableFileWriter::TableFileWriter(const std::filesystem::path& path, size_t tables)
+    : folder_(path.parent_path()), file_(path, O_WRONLY | O_CREAT | O_EXCL), tables_(tables) {
+  append(kSignature);
+}
+
+uint64_t TableFileWriter::append(Bytes bytes) {
+  const uint64_t start = size_.fetch_add(bytes.size());
+  for (size_t done = 0; done < bytes.size();) {
+    const ssize_t written = pwrite(file_.number(), bytes.data() + done, bytes.size() - done, start + done);
+    file_.require(written > 0);
+    done += written;
+  }
+#ifdef __linux__
+  sync_file_range(file_.number(), start, bytes.size(), SYNC_FILE_RANGE_WRITE);  // The disk works while we do.
+#endif
+  return start;
+}
+
+void TableFileWriter::put(size_t table, std::span<const Key> keys, std::span<const Bytes> records) {
+  size_t size = 0;
+  for (size_t i = 0; i < keys.size(); ++i) size += sizeof(RecordHeader) + keys[i].bytes.size() + records[i].size();
+  ByteBuffer run;
+  run.reserve(size);
+  Vector<Placed> placed(keys.size());
+  for (size_t i = 0; i < keys.size(); ++i) {
+    placed[i] = {.hash = keys[i].hash, .offset = run.size()};
+    store_unaligned(run.extend(sizeof(RecordHeader)),
+                    RecordHeader{.key_size = static_cast<uint32_t>(keys[i].bytes.size()),
+                                 .record_size = static_cast<uint32_t>(records[i].size())});
+    run.append(keys[i].bytes);
+    run.append(records[i]);
+  }
+  const uint64_t start = append(run.view());
+  for (Placed& record : placed) record.offset += start;
+  const std::scoped_lock lock(mutex_);
+  tables_[table].insert(tables_[table].end(), placed.begin(), placed.end());
+}
+
+void TableFileWriter::finish(Bytes manifest) {
+  const auto add = [&](Bytes bytes) { return Extent{.offset = append(bytes), .size = bytes.size()}; };
+  std::vector<Extent> indexes;
+  for (Vector<Placed>& table : tables_) {
+    Vector<uint64_t> slots(std::bit_ceil(table.size() * 3 / 2 + 1), 0);
+    const size_t mask = slots.size() - 1;
+    for (const Placed& record : std::exchange(table, {})) {
+      size_t place = record.hash & mask;
+      while (slots[place] != 0) place = (place + 1) & mask;
+      slots[place] = (record.hash & ~kOffsetMask) | record.offset;
+    }
+    indexes.push_back(add(bytes_of<uint64_t>(slots)));
+  }
+  Trailer trailer{.indexes = add(bytes_of<Extent>(indexes)), .manifest = add(manifest)};
+  std::ranges::copy(kSignature, trailer.signature.begin());
+  append(bytes_of<Trailer>({&trailer, 1}));
+  file_.sync();
+  Descriptor(folder_, O_RDONLY).sync();
+}
+
+std::shared_ptr<const Generation> open_table_file(const std::filesystem::path& path, uint64_t number) {
+  return std::make_shared<TableFile>(path, number);
+}
+
+}  // namespace tilesaw

@@ -1,0 +1,143 @@
+#include "tiling/window_reader.h"
+
+namespace tilesaw {
+namespace {
+
+// A block's tiles should fit a core's first cache.
+constexpr size_t kCoversPerBlock = 128;
+constexpr size_t kTrackPrefetch = 192;
+constexpr size_t kPiecePrefetch = 1024;
+constexpr size_t kEventPrefetch = 512;
+
+}  // namespace
+
+// Finds the tiles of a few rows. Each step is taken for all of them before the next, so that cache misses overlap.
+class WindowReader::Block {
+ public:
+  explicit Block(std::span<const ReadTrack> tracks) : tracks_(tracks), ranges_(tracks.size()) {}
+
+  std::span<const Recent> recent() const { return recent_; }
+  std::span<const Cover> covers() const { return covers_; }
+
+  void locate(std::span<const Bytes> records, std::span<const KeyHead* const> heads, std::span<const Instant> edges) {
+    recent_.resize(records.size());
+    covers_.resize(records.size() * tracks_.size());
+    for (size_t row = 0; row < records.size(); ++row) {
+      for (const ReadTrack& track : tracks_) prefetch(track_in(records[row], track.compacted), kTrackPrefetch);
+      const EventRows events = (recent_[row] = heads[row] ? heads[row]->recent() : Recent()).events;
+      __builtin_prefetch(events.index.data());
+      __builtin_prefetch(events.rows);
+    }
+    for (size_t row = 0; row < records.size(); ++row) {
+      set_edge(edges[row]);
+      for (size_t track = 0; track < tracks_.size(); ++track) {
+        covers_[row * tracks_.size() + track] = cover(track, records[row], heads[row], recent_[row]);
+      }
+      if (const EventRows events = recent_[row].events; events.size() > 0) {
+        prefetch({events.rows, events.index.back().offset + kTrackPrefetch / 3}, kEventPrefetch);
+      }
+    }
+  }
+
+ private:
+  void set_edge(Instant edge) {
+    if (std::exchange(edge_, edge) == edge) return;
+    for (size_t track = 0; track < tracks_.size(); ++track) {
+      const auto& [start, end] = tracks_[track].bounds;
+      ranges_[track] = {start ? start->at(edge) : kDistantPast, end.at(edge)};
+    }
+  }
+
+  Cover cover(size_t track, Bytes record, const KeyHead* head, const Recent& recent) const {
+    const auto [from, to] = ranges_[track];
+    const auto stretch = [&](Bytes tracks, size_t index) {
+      const Stretch found = Track(track_in(tracks, index)).between(from, to);
+      if (!found.empty()) prefetch(found.pieces[found.begin], kPiecePrefetch);
+      return found;
+    };
+    Cover cover{.compacted = stretch(record, tracks_[track].compacted)};
+    if (!head) return cover;
+    cover.settled = stretch(head->settled(), tracks_[track].settled);
+    cover.begin = static_cast<Row>(recent.events.count_before(from));
+    cover.end = static_cast<Row>(recent.events.count_before(to));
+    const auto subtotals = recent.subtotals;
+    const bool takes_all = subtotals.empty() || subtotals.back().end <= cover.end;
+    const auto after = takes_all ? subtotals.end() : std::ranges::upper_bound(subtotals, cover.end, {}, &Subtotal::end);
+    cover.subtotal = static_cast<Row>(after - subtotals.begin() - 1);
+    return cover;
+  }
+
+  std::span<const ReadTrack> tracks_;
+  std::optional<Instant> edge_;
+  std::vector<std::pair<Instant, Instant>> ranges_;  // Of each track, at that edge.
+  std::vector<Recent> recent_;
+  std::vector<Cover> covers_;
+};
+
+WindowReader::WindowReader(const Layout& layout, std::span<const size_t> features, const Locate& compacted) {
+  // Shorter windows first, and lifetimes last.
+  const auto rank = [](const Bounds& bounds) { return std::tuple(bounds.end, !bounds.start, bounds.start); };
+  std::map<size_t, size_t> cover_of_track;
+  std::map<size_t, std::map<decltype(rank(Bounds())), Lane::Window>> windows_of_lane;
+  for (const size_t index : features) {
+    const Feature& feature = layout.view.features[index];
+    const std::vector<Layout::Place>& places = layout.places[index];
+    for (size_t window = 0; window < places.size(); ++window) {
+      const Layout::Place own = places[window];
+      const Layout::Place stored = compacted(index, window);
+      const Bounds& bounds = layout.tracks[own.track].bounds;
+      const auto [cover, is_new] = cover_of_track.try_emplace(own.track, tracks_.size());
+      if (is_new) tracks_.push_back({.bounds = bounds, .compacted = stored.track, .settled = own.track});
+      const auto read = windows_of_lane[own.lane].try_emplace(rank(bounds), cover->second, stored.column, own.column);
+      read.first->second.outputs.push_back({.operation = &feature.operation, .builder = feature_of_builder_.size()});
+      feature_of_builder_.push_back(features_.size());
+    }
+    features_.push_back({places.size(), feature.definition->is_series, feature.operation.result_form()});
+  }
+  for (auto& [lane, windows] : windows_of_lane) {
+    Lane::Reading& reading = lanes_.emplace_back(layout.lanes[lane].get(), Lane::Reading{lane}).second;
+    for (auto& [order, window] : windows) reading.windows.push_back(std::move(window));
+  }
+}
+
+FeatureValues WindowReader::read(std::span<const Bytes> records, std::span<const KeyHead* const> heads,
+                                 std::span<const Instant> edges) const {
+  const size_t rows = records.size();
+  std::vector<ColumnBuilder> builders;
+  builders.reserve(feature_of_builder_.size());
+  for (const size_t feature : feature_of_builder_) builders.emplace_back(features_[feature].form, rows);
+  std::vector<std::pair<size_t, Row>> overflows;
+
+  const Vector<const KeyHead*> no_heads(heads.empty() ? rows : 0, nullptr);
+  if (heads.empty()) heads = no_heads;
+  Block block(tracks_);
+  const size_t block_rows = kCoversPerBlock / (tracks_.size() + 1) + 1;
+  for (size_t first = 0; first < rows; first += block_rows) {
+    const size_t count = std::min(block_rows, rows - first);
+    block.locate(records.subspan(first, count), heads.subspan(first, count), edges.subspan(first, count));
+    for (const auto& [lane, reading] : lanes_)
+      lane->read(reading, {block.recent(), block.covers(), builders, overflows});
+  }
+  return assemble(builders, std::move(overflows));
+}
+
+FeatureValues WindowReader::assemble(std::span<ColumnBuilder> builders,
+                                     std::vector<std::pair<size_t, Row>> overflows) const {
+  FeatureValues values{.overflows = std::move(overflows)};
+  values.columns.reserve(features_.size());
+  for (auto builder = builders.begin(); const ReadFeature& feature : features_) {
+    std::vector<Column> series;
+    for (size_t window = 0; feature.is_series && window < feature.windows; ++window) {
+      series.push_back(builder++->finish());
+    }
+    values.columns.push_back(feature.is_series ? zip_as_lists(series) : builder++->finish());
+  }
+  for (auto& [column, row] : values.overflows) {
+    column = feature_of_builder_[column];
+    values.columns[column].set_null(row);
+  }
+  std::ranges::sort(values.overflows);
+  return values;
+}
+
+}  // namespace tilesaw
