@@ -7,6 +7,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tilesaw import Features, UnavailableError
+
 PROGRAM = Path(os.environ.get("TILESAW", Path(__file__).parent.parent / "build/bin/tilesaw")).resolve()
 
 EARLY = "2024-01-13T10:00:00Z"
@@ -16,6 +18,14 @@ SPINE = f"user,ts\n1,{LATE}\n2,{LATE}\n3,{LATE}\n"
 TOTALS = [1001.5, 20, None]
 TOTAL = "v__total_lifetime"
 SUM = "{input_column: amount, operation: sum, name: total}"
+
+
+def get_available(store, *rows, **options):
+    """The result of `store.get`, and what is unavailable in it."""
+    try:
+        return store.get(*rows, **options), []
+    except UnavailableError as error:
+        return error.features, error.unavailable
 
 
 class Project:
@@ -54,6 +64,10 @@ class Project:
 
     def run(self, *arguments):
         return self._tilesaw_cli(*arguments, cwd=self.folder, env=self.env)
+
+    def open(self, store=None):
+        """The online store, in this process, under the definitions as they are now."""
+        return Features.load(self.folder / "features.yaml").open(store and self.folder / store)
 
     @staticmethod
     def arguments(*options, spine="spine.csv", out="out.jsonl"):

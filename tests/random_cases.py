@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 
@@ -15,6 +16,7 @@ from reference import SECOND, duration, features_of
 
 TIME = pa.timestamp("us", "UTC")
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MICROSECOND = timedelta(microseconds=1)
 
 # Operations, by the inputs that they take
 
@@ -123,6 +125,12 @@ EVENT_SCHEMA = pa.schema(
 SPINE_SCHEMA = pa.schema({"ts": TIME, "payee": pa.int64(), "bonus": pa.int64()} | KEY_TYPES)
 
 # SQL, with its meaning in Python
+
+
+def sql_columns(fields):
+    """An Arrow schema as a source's `columns`."""
+    relation = duckdb.from_arrow(pa.schema(fields).empty_table())
+    return dict(zip(relation.columns, map(str, relation.types), strict=True))
 
 
 def strict(function, *columns):

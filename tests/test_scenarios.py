@@ -13,9 +13,7 @@ ODD_ZONE = {"TZ": "XXX-12:45"}
 @pytest.mark.parametrize("path", SCENARIO_PATHS, ids=lambda path: path.stem)
 def test_backfill(path, tilesaw_cli, tmp_path):
     scenario = parse_scenario(path.read_text(encoding="utf-8"))
-    for name, text in {"features.yaml": scenario.definitions, **scenario.event_files}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text, encoding="utf-8")
+    write_files(scenario, tmp_path)
 
     for number, read in enumerate(scenario.reads):
         spine, out = tmp_path / "spine.jsonl", tmp_path / f"out{number}.jsonl"
@@ -29,6 +27,12 @@ def test_backfill(path, tilesaw_cli, tmp_path):
         else:
             assert run.returncode == 0, run.stderr
             check_values(read.requests, [json.loads(line) for line in out.read_bytes().splitlines()])
+
+
+def write_files(scenario, folder):
+    for name, text in {"features.yaml": scenario.definitions, **scenario.event_files}.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
 
 
 def check_refusal(refusal, status, message):
