@@ -40,10 +40,18 @@ target_link_libraries(tilesaw_engine
           hwy::hwy_contrib ${LMDB_LIBRARY} Parquet::parquet_shared simdjson::simdjson TBB::tbb
           utf8proc::utf8proc yaml-cpp::yaml-cpp)
 
+if(CMAKE_CXX_FLAGS MATCHES -fsanitize=thread)
+  set_source_files_properties(src/base/parallel.cpp
+    PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread COMPILE_DEFINITIONS TILESAW_ANNOTATE_THREADS)
+endif()
+
 file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.cpp src/server/*.cpp)
 add_executable(tilesaw ${program_sources})
 target_link_libraries(tilesaw
   PRIVATE tilesaw_engine absl::strings CLI11::CLI11 indicators::indicators prometheus-cpp::core simdjson::simdjson)
+# The commands only parse and print, and CLI11 is slow to optimize.
+file(GLOB cli_sources src/cli/*.cpp)
+set_source_files_properties(${cli_sources} PROPERTIES COMPILE_OPTIONS -Og)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/server/openapi.json)
 file(READ src/server/openapi.json openapi)
 file(CONFIGURE OUTPUT generated/openapi.inc CONTENT "R\"json(@openapi@)json\"" @ONLY)

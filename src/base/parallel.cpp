@@ -4,12 +4,17 @@
 #include <chrono>
 #include <future>
 
+#include <absl/cleanup/cleanup.h>
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/parallel_pipeline.h>
 #include <oneapi/tbb/task.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
+
+#ifdef TILESAW_ANNOTATE_THREADS
+#include <sanitizer/tsan_interface.h>
+#endif
 
 #include "base/error.h"
 
@@ -18,6 +23,34 @@ namespace {
 
 constexpr auto kPollInterval = std::chrono::milliseconds(50);
 constexpr size_t kBlockSteps = size_t{1} << 17;
+
+// ThreadSanitizer cannot see how TBB hands work from one thread to another, so it is told: all that comes before a
+// `release` comes before every later `acquire`.
+struct Handover {
+#ifdef TILESAW_ANNOTATE_THREADS
+  void release() { __tsan_release(this); }
+  void acquire() { __tsan_acquire(this); }
+#else
+  void release() {}
+  void acquire() {}
+#endif
+};
+
+// The start and the end of work on other threads.
+struct Fork {
+  Fork() { start.release(); }
+  ~Fork() { end.acquire(); }
+
+  // Call first in each task, and keep the result until it ends.
+  [[nodiscard]] auto task(bool follows_others = false) {
+    start.acquire();
+    if (follows_others) end.acquire();
+    return absl::Cleanup([this] { end.release(); });
+  }
+
+  Handover start;
+  Handover end;
+};
 
 // Isolated, a waiting thread starts no unrelated task, whose memory would add to its own.
 template <class Body>
@@ -55,7 +88,9 @@ void stop_if_cancelled() {
 
 void parallel_for(size_t count, const std::function<void(size_t)>& body) {
   std::atomic<size_t> next = 0;
+  Fork fork;
   const auto work = [&](size_t /*worker*/) {
+    const auto task = fork.task();
     for (size_t index = next++; index < count; index = next++) {
       stop_if_cancelled();
       body(index);
@@ -74,8 +109,10 @@ void pipeline(const std::function<Task()>& next) {
   const auto rethrow_in_order = [] -> OrderedStep {
     return [error = std::current_exception()] { std::rethrow_exception(error); };
   };
+  Fork fork;
   bool source_failed = false;
   const auto take = [&](tbb::flow_control& flow) -> Task {
+    const auto stage = fork.task(true);
     try {
       Task task = source_failed ? Task() : next();
       if (!task) flow.stop();
@@ -85,15 +122,17 @@ void pipeline(const std::function<Task()>& next) {
       return [step = rethrow_in_order()] { return step; };
     }
   };
-  const auto run = [&](const Task& task) {
+  const auto run = [&](Task task) {
+    const auto stage = fork.task(true);
     try {
-      return task();
+      return std::exchange(task, nullptr)();
     } catch (...) {
       return rethrow_in_order();
     }
   };
-  const auto finish = [](const OrderedStep& step) {
-    if (step) step();
+  const auto finish = [&](OrderedStep step) {
+    const auto stage = fork.task(true);
+    if (step) std::exchange(step, nullptr)();
   };
   run_isolated([&] {
     tbb::parallel_pipeline(2 * thread_count(),

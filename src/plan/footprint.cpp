@@ -1,12 +1,15 @@
 #include "plan/footprint.h"
 
+#include <set>
+
 #include "aggregate/tile.h"
 
 namespace tilesaw {
 namespace {
 
-// Online reads stay exact for this long after a compaction, so an edge can fall on any hop within it.
-constexpr Duration kHorizon = 48 * kHour;
+// What a record spends on finding a tile, and a piece of tiles.
+constexpr size_t kTileOverhead = 4;
+constexpr size_t kPieceOverhead = 16;
 constexpr size_t kSampleEvents = 200;
 
 // The size of a tile of ordinary values: amounts up to a few hundred, or text of 16 bytes.
@@ -24,10 +27,10 @@ size_t tile_bytes(const Operation& operation) {
   return out.finish().size();
 }
 
-size_t tile_count(const Window& window) {
-  if (!window.length && window.offset == 0) return 2;  // All that was compacted, and what has come since.
-  const Duration reach = std::min(window.length.value_or(0), kHorizon) + std::min(window.offset, kHorizon);
-  return 2 + reach / window.hop;
+// An edge can fall on any hop within the horizon.
+size_t tile_count(const Window& window, Duration horizon) {
+  const Duration reach = std::min(window.length.value_or(0), horizon) + std::min(window.offset, horizon);
+  return 1 + reach / window.hop;
 }
 
 std::string growth(const Feature& feature) {
@@ -46,6 +49,7 @@ std::vector<Footprint> footprints(const View& view, std::span<const size_t> feat
   using Tiles = std::pair<decltype(view.features[0].state()), std::vector<Window>>;
   std::map<Tiles, size_t> owners;
   std::map<StateKey, size_t> sizes;
+  std::set<Window> tracks;
   std::vector<Footprint> result;
   for (const size_t index : features) {
     const Feature& feature = view.features[index];
@@ -58,9 +62,11 @@ std::vector<Footprint> footprints(const View& view, std::span<const size_t> feat
     }
     size_t& size = sizes[feature.operation.state_key()];
     if (size == 0) size = tile_bytes(feature.operation);
-    // A batch-only view keeps the current result and the next.
-    const bool is_batch_only = view.definition.edge.kind == LeadingEdge::Kind::kBatchOnly;
-    for (const Window& window : windows) footprint.bytes += size * (is_batch_only ? 2 : tile_count(window));
+    for (const Window& window : windows) {
+      // A batch-only view keeps the current result and the next.
+      const size_t tiles = view.definition.is_batch_only() ? 2 : tile_count(window, view.source.definition.online.horizon);
+      footprint.bytes += tiles * (size + kTileOverhead + (tracks.insert(window).second ? kPieceOverhead : 0));
+    }
   }
   return result;
 }
