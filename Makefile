@@ -16,13 +16,13 @@ configure: build/release/build.ninja
 demo: build build/demo/nycflights13
 	@$(PYTHON) examples/flights/demo.py build/demo
 
-test: build
+test: build build/env/.test-requirements
 	cmake --build --preset release --target unit_tests
 	build/bin/unit_tests --gtest_brief=1
 	$(PYTHON) -m pytest -q
 
 # The tests that drive the program, under AddressSanitizer and UndefinedBehaviorSanitizer.
-sanitize: build
+sanitize: build build/env/.test-requirements
 	cmake --preset sanitize
 	cmake --build --preset sanitize --target tilesaw unit_tests
 	build/sanitize/bin/unit_tests --gtest_brief=1
@@ -49,6 +49,10 @@ clean:
 
 build/env/.installed: environment.yml
 	PATH='$(subst $(ENV)/bin:,,$(PATH))' python3 scripts/install_environment.py $< $(ENV)
+	touch $@
+
+build/env/.test-requirements: tests/requirements.txt build/env/.installed
+	$(ENV)/bin/python -m pip install --quiet --root-user-action=ignore --requirement $<
 	touch $@
 
 build/release/build.ninja: build/env/.installed CMakePresets.json

@@ -3,21 +3,29 @@
 import atexit
 
 from . import _native
+from ._client import Client
 from ._definitions import Aggregation, Operation, Service, Source, View, ViewUse, Window
 from ._features import FeatureInfo, Features
 from ._native import DataError, DefinitionError, Error
+from ._online import Ingested, Unavailable, UnavailableError
+from ._store import Store
 
 __version__ = _native.VERSION
 __all__ = [
     "Aggregation",
+    "Client",
     "DataError",
     "DefinitionError",
     "Error",
     "FeatureInfo",
     "Features",
+    "Ingested",
     "Operation",
     "Service",
     "Source",
+    "Store",
+    "Unavailable",
+    "UnavailableError",
     "View",
     "ViewUse",
     "Window",

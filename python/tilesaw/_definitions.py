@@ -10,6 +10,7 @@ from enum import StrEnum, auto
 from typing import Any, Literal
 
 Duration = str | timedelta
+LeadingEdge = Literal["wall_clock", "latest_event_time"]
 WindowKind = Literal["sawtooth", "hopping", "sliding"]
 
 
@@ -45,7 +46,7 @@ class Operation(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """Events. Their history is `data` (a pandas, Polars or Arrow frame), `path` or `query`."""
+    """Events. Their history is `data` (a pandas, Polars or Arrow frame), `path`, `query` or else the store's log."""
 
     name: str
     _: KW_ONLY
@@ -62,6 +63,12 @@ class Source:
     id: str | None = None
     sequence: str | None = None
     arrival: str | None = None
+    horizon: Duration | None = None
+    settle: Duration | None = None
+    max_shrink: str | None = None
+    lookback: Duration | None = None
+    max_future: Duration | None = None
+    max_lag: Duration | None = None
 
 
 @dataclass(frozen=True)
@@ -107,7 +114,7 @@ class View:
     kind: WindowKind | None = None
     hop: Duration | None = None
     closed: Literal["left", "right"] | None = None
-    leading_edge: Literal["wall_clock", "latest_event_time"] | None = None
+    leading_edge: LeadingEdge | None = None
     batch_only: bool | None = None
     schedule: Duration | None = None
     delay: Duration | None = None

@@ -32,7 +32,7 @@ class Document:
         if isinstance(value, Aggregation | Window | ViewUse):
             return self._spell_fields(value)
         if isinstance(value, timedelta):
-            return _spell_duration(value)
+            return spell_duration(value)
         if isinstance(value, os.PathLike):
             return os.fspath(value)
         if isinstance(value, Mapping):
@@ -62,6 +62,6 @@ class Document:
         return definition.name
 
 
-def _spell_duration(duration: timedelta) -> str:
+def spell_duration(duration: timedelta) -> str:
     microseconds = duration // timedelta(microseconds=1)
     return next(f"{microseconds // size}{unit}" for unit, size in _UNITS.items() if microseconds % size == 0)

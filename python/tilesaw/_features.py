@@ -7,27 +7,14 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self, TypedDict, TypeVar, Unpack
+from typing import Any, Literal, NamedTuple, Self, Unpack
 
 from . import _frames, _native
 from ._definitions import Service, View
 from ._document import Document
-
-Frame = TypeVar("Frame")
-PathLike = str | os.PathLike[str]
-
-
-class BackfillOptions(TypedDict, total=False):
-    """As the options of `tilesaw backfill`."""
-
-    service: str | None
-    spine_timestamp: str | None
-    spine_unit: Literal["s", "ms", "us", "ns"] | None
-    spine_timezone: str | None
-    spine_format: str | None
-    threads: int | None
-    memory_limit: str | int | None
-    spill_dir: PathLike | None
+from ._frames import Frame, every_column
+from ._options import BackfillOptions, PathLike, as_text, check_names, to_resources
+from ._store import Store
 
 
 class FeatureInfo(NamedTuple):
@@ -71,16 +58,15 @@ class Features:
         text = self._text if is_unchanged else _native.rewrite_definitions(self._text, self._folder, folder)
         Path(path).write_text(text, encoding="utf-8")
 
-    def validate(self) -> list[FeatureInfo]:
+    def validate(self, *, store: PathLike | None = None) -> list[FeatureInfo]:
         """Checks the definitions against every event, and lists the features."""
-        return [FeatureInfo(*feature) for feature in self._with_frames().validate()]
+        return [FeatureInfo(*feature) for feature in self._with_history(store).validate()]
 
     def backfill(self, spine: Frame, **options: Unpack[BackfillOptions]) -> Frame:
         """The spine, a pandas, Polars or Arrow frame, with each row's features as of its time."""
         frame = _frames.materialized(spine)
-        features = self._with_frames().backfill(*self._job(frame, options, whole_spine=False))
-        result = _frames.with_features(frame, features)
-        return result.lazy() if frame is not spine and hasattr(spine, "lazy") else result  # type: ignore[no-any-return]
+        features = self._with_history(options.get("store")).backfill(*self._job(frame, options, whole_spine=False))
+        return _frames.as_lazy_as(spine, _frames.with_features(frame, features))
 
     def backfill_to(
         self,
@@ -92,7 +78,12 @@ class Features:
     ) -> int:
         """Writes a training set that may be larger than memory, and returns its rows. `spine` is a frame or a path."""
         rows = spine if isinstance(spine, str | os.PathLike) else _frames.materialized(spine)
-        return self._with_frames().backfill_to(*self._job(rows, options, whole_spine=True), os.fspath(out), compression)
+        job = self._job(rows, options, whole_spine=True)
+        return self._with_history(options.get("store")).backfill_to(*job, os.fspath(out), compression)
+
+    def open(self, path: PathLike | None = None) -> Store:
+        """Opens or makes an online store, by default `.tilesaw/store` beside the definitions."""
+        return Store(_native.Store(self._with_frames(), as_text(path)), self._may_use)
 
     def _may_use(self, column: str, also: str = "") -> bool:
         """False only for a name of plain words that the definitions never mention."""
@@ -103,25 +94,24 @@ class Features:
         has_id = self._definitions.sources()  # Duplicates are compared in every column.
         return self._definitions.with_tables(
             {
-                name: _frames.to_table(frame, _always if has_id[name] else self._may_use, f"source {name!r}")
+                name: _frames.to_table(frame, every_column if has_id[name] else self._may_use, f"source {name!r}")
                 for name, frame in self._frames.items()
             }
         )
 
+    def _with_history(self, store: PathLike | None) -> _native.Definitions:
+        return self._with_frames().with_store(as_text(store))
+
     def _job(
         self, spine: Any, options: BackfillOptions, *, whole_spine: bool
     ) -> tuple[str, _native.Spine, _native.Resources]:
-        if unknown := options.keys() - BackfillOptions.__annotations__.keys():
-            raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")
-
-        if (threads := options.get("threads") or 0) < 0:
-            raise _native.DefinitionError(f"threads must be at least 1, not {threads}")
+        check_names(options, BackfillOptions)
 
         def text(name: str) -> str:
-            return str(options.get(name) or "")
+            return as_text(options.get(name))
 
         is_path = isinstance(spine, str | os.PathLike)
-        is_needed = _always if whole_spine else lambda column: self._may_use(column, text("spine_timestamp"))
+        is_needed = every_column if whole_spine else lambda column: self._may_use(column, text("spine_timestamp"))
         return (
             text("service"),
             _native.Spine(
@@ -129,9 +119,5 @@ class Features:
                 os.fspath(spine) if is_path else "",
                 *map(text, ("spine_timestamp", "spine_unit", "spine_timezone", "spine_format")),
             ),
-            _native.Resources(threads, text("memory_limit"), text("spill_dir")),
+            to_resources(options),
         )
-
-
-def _always(_column: str) -> bool:
-    return True

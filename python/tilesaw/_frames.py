@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any, TypeVar
 
 from ._native import DataError, Table
+
+Frame = TypeVar("Frame")
 
 
 def _is(frame: object, module: str, *classes: str) -> bool:
@@ -27,6 +30,18 @@ def materialized(frame: Any) -> Any:
     return frame if isinstance(frame, pa.Table | pa.RecordBatch) else pa.table(frame)
 
 
+def as_lazy_as(original: Frame, result: Any) -> Frame:
+    return result.lazy() if _is(original, "polars", "LazyFrame") else result  # type: ignore[no-any-return]
+
+
+def column_names(frame: Any) -> list[str]:
+    return list(map(str, frame.column_names if _is(frame, "pyarrow", "Table", "RecordBatch") else frame.columns))
+
+
+def every_column(_name: str) -> bool:
+    return True
+
+
 def to_table(frame: Any, is_needed: Callable[[str], bool], subject: str) -> Table:
     """Columns that are not needed keep only their names, as they may hold what Arrow cannot."""
     if _is(frame, "pandas", "DataFrame"):
@@ -41,7 +56,21 @@ def to_table(frame: Any, is_needed: Callable[[str], bool], subject: str) -> Tabl
     return Table.of(frame)
 
 
-def with_features(spine: Any, features: Table) -> Any:
+def readable_columns(frame: Any) -> Any:
+    """The columns that Arrow can hold, as an Arrow stream."""
+    with suppress(DataError):
+        return to_table(frame, every_column, "")
+
+    import pyarrow as pa
+
+    columns = {}
+    for name in pa.table(to_table(frame, lambda _name: False, "")).column_names:
+        with suppress(DataError):
+            columns[name] = pa.table(to_table(frame, name.__eq__, ""))[name]
+    return pa.table(columns) if columns else to_table(frame, every_column, "the rows")
+
+
+def with_features(spine: Any, features: Any) -> Any:
     """The spine, untouched, with the features beside it."""
     if _is(spine, "polars", "DataFrame"):
         import polars as pl
@@ -54,7 +83,7 @@ def with_features(spine: Any, features: Table) -> Any:
     if _is(spine, "pandas", "DataFrame"):
         import pandas as pd
 
-        maps = None if any(map(_has_nested_keys, table.schema.types)) else "strict"
+        maps = map_conversion(table.schema.types)
         converted = table.to_pandas(types_mapper=_nullable_dtype, maps_as_pydicts=maps, integer_object_nulls=True)
         converted.index = spine.index
         return pd.concat([spine, converted], axis=1)
@@ -62,6 +91,11 @@ def with_features(spine: Any, features: Table) -> Any:
     if isinstance(spine, pa.RecordBatch):
         return pa.record_batch([*spine.columns, *(column.combine_chunks() for column in table.columns)], schema=schema)
     return pa.table([*spine.columns, *table.columns], schema=schema)
+
+
+def map_conversion(arrow_types: Iterable[Any]) -> str | None:
+    """Arrow's `maps_as_pydicts`: dicts where they can be, or else lists of pairs."""
+    return None if any(map(_has_nested_keys, arrow_types)) else "strict"
 
 
 def _from_pandas(frame: Any, is_needed: Callable[[str], bool], subject: str) -> Any:

@@ -1,0 +1,60 @@
+"""The online store, in this process."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any, Unpack
+
+from . import _frames, _native
+from ._definitions import Duration
+from ._document import spell_duration
+from ._online import Ingested, Online, Time, spell_time
+from ._options import ResourceOptions, check_names, to_resources
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+class Store(Online):
+    """Made by `Features.open`. Other processes may share its folder."""
+
+    def __init__(self, native: _native.Store, may_use: Callable[[str], bool]) -> None:
+        self._native: _native.Store | None = native
+        self._may_use = may_use
+
+    def compact(
+        self,
+        cutoff: Time | None = None,
+        *,
+        horizon: Duration | None = None,
+        force: bool = False,
+        **options: Unpack[ResourceOptions],
+    ) -> dict[str, datetime | None]:
+        """Rebuilds the store from history. Returns each source's cutoff, or None if it has no events."""
+        check_names(options, ResourceOptions)
+        duration = spell_duration(horizon) if isinstance(horizon, timedelta) else horizon or ""
+        cutoffs = self._opened().compact(spell_time(cutoff), duration, force, to_resources(options))
+        return {name: None if time is None else _EPOCH + timedelta(microseconds=time) for name, time in cutoffs.items()}
+
+    def close(self) -> None:
+        """Calls that are under way in other threads finish."""
+        self._native = None
+
+    def _opened(self) -> _native.Store:
+        if (native := self._native) is None:
+            raise _native.Error("the store is closed")
+        return native
+
+    def _rows_of(self, frame: Any) -> Any:
+        return _frames.to_table(frame, self._may_use, "the rows")
+
+    def _get(self, rows: Any, service: str, at: str, leading_edge: str) -> Any:
+        import pyarrow as pa
+
+        answer = self._opened().get(service, _native.Table.of(rows), at, leading_edge)
+        return pa.RecordBatchReader.from_stream(answer).read_all()
+
+    def _ingest(self, source: str, events: _native.Table | bytes, idempotency_key: str) -> Ingested:
+        if isinstance(events, bytes):
+            return Ingested(*self._opened().ingest_json(source, events, idempotency_key))
+        return Ingested(*self._opened().ingest_table(source, events, idempotency_key))
