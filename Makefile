@@ -42,6 +42,7 @@ format: build/env/.installed
 	ruff format --quiet
 
 bench: build
+	@cmake --build --preset release --target load_generator
 	$(PYTHON) -m bench $(WORKLOADS)
 
 clean:

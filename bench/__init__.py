@@ -1,1 +1,1 @@
-"""Times tilesaw beside the best Polars and DuckDB formulations that we can write, and compares the answers."""
+"""Times tilesaw beside the best that we can get from its peers, and compares the answers."""

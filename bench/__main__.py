@@ -2,8 +2,11 @@
 
 import argparse
 import sys
+from collections.abc import Callable, Iterator, Mapping
 
 from bench.contest import OURS, THEIRS, Options
+from bench.online import report as online_report
+from bench.online.workloads import ONLINE
 from bench.report import heading
 from bench.timing import Failure
 from bench.workloads import CONTESTS, OPT_IN, SOLO
@@ -11,25 +14,40 @@ from bench.workloads import CONTESTS, OPT_IN, SOLO
 
 def main() -> int:
     """Fails on a failed run or a wrong answer. A missed target is only reported, since timings vary by machine."""
-    workloads = CONTESTS | SOLO
-    parser = argparse.ArgumentParser(prog="python -m bench", description="Times tilesaw beside Polars and DuckDB.")
-    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"any of {', '.join(workloads)}")
+    known = [*CONTESTS, *SOLO, *ONLINE, "online"]
+    parser = argparse.ArgumentParser(prog="python -m bench", description="Times tilesaw beside its peers.")
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"any of {', '.join(known)}")
     parser.add_argument("--repeats", type=int, default=3, metavar="N", help="report the best of N runs (default 3)")
     side = parser.add_mutually_exclusive_group()
     side.add_argument("--only-tilesaw", action="store_true", help="skip the peers")
     side.add_argument("--only-peers", action="store_true", help="skip tilesaw")
     arguments = parser.parse_args()
-    if unknown := [name for name in arguments.workloads if name not in workloads]:
-        parser.error(f"unknown workload {unknown[0]}: choose from {', '.join(workloads)}")
+    if unknown := [name for name in arguments.workloads if name not in known]:
+        parser.error(f"unknown workload {unknown[0]}: choose from {', '.join(known)}")
     if arguments.repeats < 1:
         parser.error("--repeats must be at least 1")
     options = Options(arguments.repeats, tilesaw=not arguments.only_peers, peers=not arguments.only_tilesaw)
 
-    print(heading(options.repeats), flush=True)
+    asked = arguments.workloads or [*(name for name in CONTESTS | SOLO if name not in OPT_IN), "online"]
+    names = [each for name in asked for each in (ONLINE if name == "online" else [name])]
+    backfills = CONTESTS | (SOLO if options.tilesaw else {})
+    failures = _run_table(heading(options.repeats), backfills, names, options)
+    if options.tilesaw:
+        failures += _run_table(online_report.heading(), ONLINE, names, options)
+    for message in failures:
+        print(f"FAILED {message}", file=sys.stderr)
+    return 1 if failures else 0
+
+
+def _run_table(
+    head: str, workloads: Mapping[str, Callable[[Options], Iterator[object]]], names: list[str], options: Options
+) -> list[str]:
+    """Runs those of `names` that are among `workloads`, and returns their failures."""
+    if not (names := [name for name in names if name in workloads]):
+        return []
+    print(head, flush=True)
     failures = []
-    for name in arguments.workloads or [name for name in workloads if name not in OPT_IN]:
-        if name in SOLO and not options.tilesaw:
-            continue
+    for name in names:
         try:
             for row in workloads[name](options):
                 print(row, flush=True)
@@ -38,9 +56,8 @@ def main() -> int:
         finally:
             OURS.unlink(missing_ok=True)
             THEIRS.unlink(missing_ok=True)
-    for message in failures:
-        print(f"\nFAILED {message}", file=sys.stderr)
-    return 1 if failures else 0
+    print()
+    return failures
 
 
 if __name__ == "__main__":

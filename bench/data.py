@@ -45,8 +45,8 @@ class Dataset:
         return ROOT / self.name / "spine.parquet"
 
     def size(self) -> str:
-        keys = "1 key" if self.keys == 1 else f"{_short(self.keys)} {self.distribution} keys"
-        return f"{_short(self.event_rows)} events, {_short(self.spine_rows)} rows, {keys}"
+        keys = "1 key" if self.keys == 1 else f"{short(self.keys)} {self.distribution} keys"
+        return f"{short(self.event_rows)} events, {short(self.spine_rows)} rows, {keys}"
 
     def generate(self) -> None:
         stamp = self.events.with_name("dataset.txt")
@@ -56,8 +56,8 @@ class Dataset:
         stamp.unlink(missing_ok=True)
         random = np.random.default_rng(0)
         ids = random.permutation(self.keys)  # So that a key's value says nothing of its heat.
-        _write(self.events, self._pieces(random, ids, self.event_rows, self.columns))
-        _write(self.spine, self._pieces(random, ids, self.spine_rows, ()))
+        write_parquet(self.events, self._pieces(random, ids, self.event_rows, self.columns))
+        write_parquet(self.spine, self._pieces(random, ids, self.spine_rows, ()))
         stamp.write_text(repr(self))
 
     def _pieces(
@@ -68,7 +68,9 @@ class Dataset:
             start, span = START + SPAN * first // rows, SPAN * n // rows
             times = start + np.sort(random.integers(0, span - n, n)) + np.arange(n)
             keys = random.permutation(ids)[:n] if self.distribution == "distinct" else ids[_zipf(random, self.keys, n)]
-            piece = pl.DataFrame({"key": keys, "ts": times} | {name: _column(random, name, n) for name in columns})
+            piece = pl.DataFrame(
+                {"key": keys, "ts": times} | {name: random_column(random, name, n) for name in columns}
+            )
             piece = piece.with_columns((pl.col("ts") * 1000).cast(pl.Datetime("us")))
             if self.string_keys:
                 piece = piece.with_columns(key="customer-" + pl.col("key").cast(pl.String).str.zfill(11))
@@ -80,7 +82,7 @@ def _zipf(random: np.random.Generator, values: int, n: int) -> NDArray[np.int64]
     return random.choice(values, n, p=weights / weights.sum())
 
 
-def _column(random: np.random.Generator, name: str, n: int) -> pl.Series:
+def random_column(random: np.random.Generator, name: str, n: int) -> pl.Series:
     if name == "merchant":
         return pl.Series(_zipf(random, MERCHANTS, n))
     if name == "category":
@@ -88,7 +90,7 @@ def _column(random: np.random.Generator, name: str, n: int) -> pl.Series:
     return pl.Series(random.lognormal(3, 1, n))
 
 
-def _write(path: Path, pieces: Iterator[pl.DataFrame]) -> None:
+def write_parquet(path: Path, pieces: Iterator[pl.DataFrame]) -> None:
     """Writes with pyarrow's defaults (Snappy, dictionaries, 1Mi-row groups), as most files in the wild are."""
     first = next(pieces).to_arrow()
     with pq.ParquetWriter(path, first.schema) as writer:
@@ -97,5 +99,5 @@ def _write(path: Path, pieces: Iterator[pl.DataFrame]) -> None:
             writer.write_table(piece.to_arrow())
 
 
-def _short(n: int) -> str:
+def short(n: int) -> str:
     return f"{n / 1e6:g}M" if n >= 1_000_000 else f"{n / 1e3:g}k" if n >= 1000 else str(n)

@@ -13,10 +13,14 @@ from bench.timing import Failure, Timing, best, timed_process
 PROGRAM = Path(os.environ.get("TILESAW", "build/bin/tilesaw"))
 
 
-def backfill(definitions: Path, spine: Path, out: Path, repeats: int, *flags: str) -> Timing:
+def program() -> Path:
     if not PROGRAM.exists():
         raise Failure(f"{PROGRAM} is missing: run `make build`")
-    command: list[str | Path] = [PROGRAM, "backfill", definitions, "--spine", spine, "--out", out, *flags]
+    return PROGRAM
+
+
+def backfill(definitions: Path, spine: Path, out: Path, repeats: int, *flags: str) -> Timing:
+    command: list[str | Path] = [program(), "backfill", definitions, "--spine", spine, "--out", out, *flags]
     return best(lambda: timed_process(command), repeats, out)
 
 

@@ -13,6 +13,7 @@ import pyarrow as pa
 from bench.timing import Timing
 
 HEADER = ("workload", "size", "tilesaw s", "CPU s", "peak MB", "against", "s", "CPU s", "ratio", "target", "")
+VERDICTS = {True: "met", False: "**missed**", None: ""}
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,9 @@ class Row:
 
     def __str__(self) -> str:
         peak = f"{self.tilesaw.peak_bytes / 1e6:.0f}" if self.tilesaw and self.tilesaw.peak_bytes else ""
-        verdict = {True: "met", False: "**missed**", None: ""}[self.met]
+        verdict = VERDICTS[self.met]
         ours, theirs = _seconds(self.tilesaw), _seconds(self.other)
-        return _line((self.name, self.size, *ours, peak, self.against, *theirs, self.ratio, self.target, verdict))
+        return table_line((self.name, self.size, *ours, peak, self.against, *theirs, self.ratio, self.target, verdict))
 
 
 def speedup(name: str, size: str, ours: Timing | None, peer: str, theirs: Timing, target: float, note: str = "") -> Row:
@@ -46,20 +47,27 @@ def slowdown(name: str, size: str, ours: Timing | None, baseline: str, base: Tim
 
 
 def heading(repeats: int) -> str:
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
     return (
-        f"{_processor()}, {pl.thread_pool_size()} cores, {memory:.0f} GiB, {platform.system()}. "
-        f"Python {platform.python_version()}, Polars {pl.__version__}, DuckDB {duckdb.__version__}, "
+        f"{machine()} Python {platform.python_version()}, Polars {pl.__version__}, DuckDB {duckdb.__version__}, "
         f"pyarrow {pa.__version__}. Best of {repeats}: tilesaw as a whole process, the peers in a warm one.\n\n"
-        f"{_line(HEADER)}\n{_line(['---'] * len(HEADER))}"
+        f"{table_head(HEADER)}"
     )
+
+
+def machine() -> str:
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
+    return f"{_processor()}, {pl.thread_pool_size()} cores, {memory:.0f} GiB, {platform.system()}."
+
+
+def table_head(titles: Sequence[str]) -> str:
+    return f"{table_line(titles)}\n{table_line(['---'] * len(titles))}"
 
 
 def _seconds(timing: Timing | None) -> tuple[str, str]:
     return (f"{timing.wall:.2f}", f"{timing.cpu:.2f}") if timing else ("", "")
 
 
-def _line(cells: Sequence[str]) -> str:
+def table_line(cells: Sequence[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
