@@ -1,7 +1,7 @@
 # Every target installs what it needs into build/env, without root.
 ENV := $(CURDIR)/build/env
 PYTHON := build/bin/python
-SOURCES = $(shell find src python tests -name '*.cpp' -o -name '*.h')
+SOURCES = $(shell find src python tests bench -name '*.cpp' -o -name '*.h')
 
 export PATH := $(ENV)/bin:$(PATH)
 export TZDIR := $(ENV)/share/zoneinfo
@@ -34,7 +34,7 @@ lint: configure
 	ruff check
 	ruff format --check
 	mypy
-	run-clang-tidy -quiet -hide-progress -p build/release '^$(CURDIR)/(src|python|tests)/'
+	run-clang-tidy -quiet -hide-progress -p build/release '^$(CURDIR)/(src|python|tests|bench)/'
 
 format: build/env/.installed
 	@clang-format -i $(SOURCES)

@@ -904,6 +904,8 @@ class TestCommandLine:
             tiles.write_bytes(content[: len(content) // 2])
         run = project.run("get", "features.yaml", "user=1", "--at", MIDNIGHT.isoformat())
         assert run.returncode in (1, 3), run.stderr
+        command(project, "compact")
+        command(project, "get", "user=1")
 
 
 @pytest.mark.resident_memory

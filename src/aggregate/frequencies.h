@@ -15,14 +15,22 @@ inline void append_frequency(ByteBuffer& out, const auto& value, Form form, int6
 }
 
 // unique_count and histogram: how often each value occurs. Two sketches build on it.
-template <class Value>
+template <class Value, class Counts = absl::btree_map<Value, int64_t>>
 class FrequencyTile {
  public:
   explicit FrequencyTile(const Operation& /*operation*/) {}
 
   void add(const Value& value) { ++counts_[value]; }
   void merge(const FrequencyTile& other) {
-    for (const auto& [value, count] : other.counts_) counts_[value] += count;
+    constexpr size_t kStepsPerSearch = 16;
+    if (counts_.empty()) return void(counts_ = other.counts_);
+    const bool searches = other.counts_.size() * kStepsPerSearch < counts_.size();
+    for (auto next = counts_.begin(); const auto& [value, count] : other.counts_) {
+      if (searches) next = counts_.lower_bound(value);
+      while (next != counts_.end() && next->first < value) ++next;
+      if (next == counts_.end() || next->first != value) next = counts_.emplace_hint(next, value, 0);
+      next->second += count;
+    }
   }
 
   void finish(const Operation& operation, ColumnBuilder& out) const {
@@ -41,7 +49,9 @@ class FrequencyTile {
   }
 
   void load(TileReader& in) {
-    for (size_t left = in.read_size(); left > 0; --left) {
+    size_t left = in.read_size();
+    if constexpr (requires { counts_.reserve(left); }) counts_.reserve(std::min(left, in.bytes_left()));
+    for (; left > 0; --left) {
       auto value = in.read_value<Value>();
       const int64_t count = in.read_count();
       TileReader::require(count > 0 && (counts_.empty() || counts_.rbegin()->first < value));
@@ -50,7 +60,7 @@ class FrequencyTile {
   }
 
  protected:
-  absl::btree_map<Value, int64_t> counts_;
+  Counts counts_;
 };
 
 }  // namespace tilesaw

@@ -3,7 +3,33 @@
 #include <algorithm>
 #include <numbers>
 
+#include "base/vectorize.h"
+
 namespace tilesaw {
+namespace {
+
+TILESAW_VECTORIZED uint8_t greatest_rank(Bytes registers) {
+  uint8_t greatest = 0;
+  for (const char rank : registers) greatest = std::max(greatest, static_cast<uint8_t>(rank));
+  return greatest;
+}
+
+TILESAW_VECTORIZED void raise_ranks(char* __restrict registers, Bytes others) {
+  for (size_t i = 0; i < others.size(); ++i) registers[i] = std::max(registers[i], others[i]);
+}
+
+// The number of empty registers, and the total weight of the others.
+TILESAW_VECTORIZED std::pair<uint32_t, uint64_t> weigh(Bytes registers) {
+  uint32_t empty = 0;
+  uint64_t total = 0;
+  for (const char rank : registers) {
+    empty += rank == 0;
+    total += HyperLogLog::weight(rank);
+  }
+  return {empty, total};
+}
+
+}  // namespace
 
 // Ertl's improved estimator (arXiv:1702.01284), which needs neither a logarithm nor a table of biases. Its correction
 // for full registers is left out: they take 2^45 values each.
@@ -37,17 +63,17 @@ void HyperLogLogTile::switch_to_registers() {
 }
 
 void HyperLogLogTile::merge(const HyperLogLogTile& other) {
+  if (hashes_.empty() && registers_.empty()) return void(*this = other);
   for (const uint64_t hash : other.hashes_) add_hash(hash);
   if (other.registers_.empty()) return;
   switch_to_registers();
-  std::ranges::transform(registers_, other.registers_, registers_.begin(), std::ranges::max);
+  raise_ranks(registers_.data(), other.registers_);
 }
 
 void HyperLogLogTile::finish(const Operation& /*operation*/, ColumnBuilder& out) const {
   if (registers_.empty()) return out.add(std::ssize(hashes_));
-  uint64_t total_weight = 0;
-  for (const char rank : registers_) total_weight += HyperLogLog::weight(rank);
-  out.add(sketch_.estimate(std::ranges::count(registers_, 0), total_weight));
+  const auto [empty, total_weight] = weigh(registers_);
+  out.add(sketch_.estimate(empty, total_weight));
 }
 
 void HyperLogLogTile::save(TileWriter& out) const {
@@ -63,7 +89,7 @@ void HyperLogLogTile::load(TileReader& in) {
                       std::ranges::adjacent_find(hashes_, std::greater_equal()) == hashes_.end());
   registers_ = in.read_value<std::string>();
   if (registers_.empty()) return;
-  const uint8_t greatest = std::ranges::max(registers_, {}, [](uint8_t rank) { return rank; });
+  const uint8_t greatest = greatest_rank(registers_);
   TileReader::require(hashes_.empty() && registers_.size() == sketch_.registers() && greatest > 0 &&
                       greatest <= HyperLogLog::kGreatestRank);
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <boost/container/flat_map.hpp>
+
 #include "aggregate/frequencies.h"
 #include "aggregate/power_sums.h"
 
@@ -50,8 +52,8 @@ void finish_quantiles(const Operation& operation, int64_t count, ValueAt value_a
   out.end_list();
 }
 
-// approx_quantile: a count for each bucket.
-class QuantileTile : public FrequencyTile<Word> {
+// approx_quantile: a count for each bucket. Buckets are few, so they are kept side by side.
+class QuantileTile : public FrequencyTile<Word, boost::container::flat_map<Word, int64_t>> {
  public:
   explicit QuantileTile(const Operation& operation) : FrequencyTile(operation), buckets_(operation) {}
 

@@ -40,6 +40,7 @@ class TileReader {
   static void require(bool condition) {
     if (!condition) refuse("corrupt");
   }
+  size_t bytes_left() const { return rest_.size(); }
   bool at_end() const { return rest_.empty(); }
 
   template <class Integer>

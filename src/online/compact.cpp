@@ -18,7 +18,7 @@ class Compaction {
         options_(options),
         progress_(progress),
         load_(store->begin_load(definitions_.views.size())),
-        previous_(Manifest::of(store->generation().get())),
+        previous_(Manifest::from_bytes(load_->previous_manifest())),
         log_ends_(use_logs_as_history(definitions_, store)),
         plan_(definitions_, infer_from_all),
         manifest_{.compacted_at = wall_clock()} {}
@@ -66,7 +66,7 @@ class Compaction {
 
     for (; !histories.empty(); histories.pop_front()) {
       const ViewDefinition& view = histories.front().view().definition;
-      ViewCompactor compactor(histories.front(), compaction, seam.finished_edges(view.edge));
+      ViewCompactor compactor(histories.front(), compaction, seam.finished_edges(view.edge, compaction.cutoff));
       result_.views.push_back({.name = view.name, .keys = compactor.run(*load_, manifest_.tables.size(), progress_)});
       manifest_.tables.push_back(compactor.describe());
     }

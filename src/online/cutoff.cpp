@@ -98,9 +98,9 @@ BulkLoad::Trim Seam::decide(const Store& store, Manifest::Source& compaction) co
           .claims_before = std::min(previous_.cutoff, compaction.trimmed_before)};
 }
 
-std::vector<Instant> Seam::finished_edges(const LeadingEdge& rule) const {
+std::vector<Instant> Seam::finished_edges(const LeadingEdge& rule, Instant cutoff) const {
   std::set<Instant> edges;
-  for (const Instant time : {wanted(), options_.cutoff.value_or(now_)}) {
+  for (const Instant time : {cutoff, wanted(), options_.cutoff.value_or(now_)}) {
     const Instant current = rule.at(time, std::nullopt);
     for (const Instant edge : {current, current + rule.schedule}) {
       if (time != kDistantPast && edge <= std::min(now_, options_.cutoff.value_or(now_))) edges.insert(edge);

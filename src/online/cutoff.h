@@ -26,7 +26,7 @@ class Seam {
   BulkLoad::Trim decide(const Store& store, Manifest::Source& compaction) const;
 
   // The edges for which a batch-only view should have values, ascending.
-  std::vector<Instant> finished_edges(const LeadingEdge& rule) const;
+  std::vector<Instant> finished_edges(const LeadingEdge& rule, Instant cutoff) const;
 
  private:
   // Where the cutoff would be without a stream.

@@ -12,7 +12,7 @@ Epoch::Epoch(const Definitions& definitions, const Store& store, Options options
       store_(store),
       options_(options),
       generation_(store.generation()),
-      manifest_(Manifest::of(generation_.get())) {
+      manifest_(Manifest::from_bytes(generation_ ? generation_->manifest() : Bytes())) {
   try {
     bind(true);
   } catch (const DefinitionError&) {

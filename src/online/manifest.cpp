@@ -48,10 +48,10 @@ void load(Item& item, TileReader& in) {
 
 }  // namespace
 
-Manifest Manifest::of(const Generation* generation) {
+Manifest Manifest::from_bytes(Bytes bytes) {
   Manifest manifest;
-  if (!generation) return manifest;
-  TileReader in(generation->manifest());
+  if (bytes.empty()) return manifest;
+  TileReader in(bytes);
   if (const auto version = in.read<uint32_t>(); version != kFormatVersion) {
     throw StoreError("the store's tiles have format version {}, and this release reads {}", version, kFormatVersion);
   }

@@ -36,8 +36,8 @@ struct Manifest {
     std::vector<Instant> edges;  // Those that a batch-only view has values for.
   };
 
-  // An empty one if there is no generation. Throws StoreError.
-  static Manifest of(const Generation* generation);
+  // No bytes give an empty one. Throws StoreError.
+  static Manifest from_bytes(Bytes bytes);
   std::string to_bytes() const;
 
   static Source describe(const Definitions& definitions, size_t source);

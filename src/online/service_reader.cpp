@@ -41,6 +41,9 @@ void ServiceReader::add_input(const std::string& name, const Cells& cells, Given
 ServiceReader::Request ServiceReader::prepare(const GivenRows& given) const {
   const Batch& batch = given.batch;
   const auto column_for = [&](const std::string& name) -> const Array& {
+    if (std::ranges::count(given.schema, name, &Field::name) > 1) {
+      throw DataError("{} has {} twice", batch.origin.name, quote(name));
+    }
     if (const auto column = find_field(given.schema, name)) return batch.columns[*column];
     throw DataError("{} lacks {}, which service {} takes; it has {}", batch.origin.name, quote(name),
                     quote(service_.definition.name), list_names(names_of(given.schema)));

@@ -98,7 +98,8 @@ Source Source::open(const Definitions& definitions, size_t index, bool infer_fro
   for (size_t i = 0; i < declared.size(); ++i) {
     const size_t column = find(declared[i].name, definition.columns[i].value.mark);
     // The time reader knows units, formats and zones, which a cast does not.
-    if (column != source.time) source.data.declare(column, declared[i].type);
+    const bool is_untyped = source.data.schema()[column].type->id() == arrow::Type::NA;
+    if (column != source.time || is_untyped) source.data.declare(column, declared[i].type);
   }
   if (source.sequence && !source.data.schema()[*source.sequence].doubt.empty()) {
     throw DataError("{}", source.data.schema()[*source.sequence].doubt);

@@ -1,5 +1,6 @@
 #include "server/api.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/escaping.h>
 #include <arrow/util/uri.h>
 #include <simdjson.h>
@@ -101,10 +102,11 @@ HttpResponse Api::answer(const HttpRequest& request) try {
   const Route* const route = route_for(request.path);
   const std::string name =
       arrow::util::UriUnescape(request.path.substr(std::min(request.path.size(), route->path.size() + 1)));
-  HttpResponse response = route->answer(backend_, request, name);
-  latencies_[route - kRoutes.data()]->Observe(
-      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-  return response;
+  const absl::Cleanup observe = [&] {
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    latencies_[route - kRoutes.data()]->Observe(elapsed.count());
+  };
+  return route->answer(backend_, request, name);
 } catch (...) {
   return refuse_current_exception();
 }

@@ -24,7 +24,7 @@ std::optional<LeadingEdge::Kind> leading_edge_of(const Message& params) {
 }
 
 // The keys and request inputs of all rows, which may each spell their two maps in either way.
-std::vector<Cells> gather_inputs(const Message& rows) {
+std::vector<Cells> gather_inputs(const Message& rows, size_t row_count) {
   std::vector<Cells> inputs;
   for (const std::string_view name : {"joinKeyMap", "requestContextMap"}) {
     for (const Cells* map : rows.spellings(name)) {
@@ -36,11 +36,15 @@ std::vector<Cells> gather_inputs(const Message& rows) {
           inputs.push_back(input);
         } else if (input.elements.empty() && input.fields.empty()) {
           inputs[*earlier].cells.insert(inputs[*earlier].cells.end(), input.cells.begin(), input.cells.end());
+          inputs[*earlier].nulls += input.nulls;
         } else {
           throw DataError("{} is nested, so every row must spell `{}` alike", quote(input.name), name);
         }
       }
     }
+  }
+  for (const Cells& input : inputs) {
+    if (input.cells.size() + input.nulls < row_count) throw DataError("only some rows have {}", quote(input.name));
   }
   return inputs;
 }
@@ -52,7 +56,8 @@ class FeatureRequest {
         is_batch_(is_batch),
         reply_(backend.read(service_of(backend, params), row_count,
                             [&](const ServiceReader& reader, GivenRows& given) {
-                              for (const Cells& input : gather_inputs(rows)) reader.add_input(input.name, input, given);
+                              for (const Cells& input : gather_inputs(rows, row_count))
+                                reader.add_input(input.name, input, given);
                             },
                             {.edge = leading_edge_of(params)})),
         features_(list_features(*reply_.service)) {}

@@ -34,6 +34,7 @@ class FileLoad final : public BulkLoad {
       std::this_thread::sleep_for(std::chrono::milliseconds(20));
     }
     number_ = remove_other_generations() + 1;
+    database_->read([&](const lmdb::Transaction& transaction) { previous_manifest_ = ledger::manifest(transaction); });
     writer_.emplace(table_path(folder_, number_), tables);
   }
 
@@ -44,15 +45,17 @@ class FileLoad final : public BulkLoad {
     }
   }
 
+  Bytes previous_manifest() const override { return previous_manifest_; }
+
   void put(size_t table, std::span<const Key> keys, std::span<const Bytes> records) override {
     writer_->put(table, keys, records);
   }
 
   void swap_in(Bytes manifest, std::span<const Trim> trims) override {
-    writer_->finish(manifest);
+    writer_->finish();
     stop_if_cancelled();
     database_->write([&](lmdb::Transaction& transaction) {
-      ledger::swap_generation(transaction, number_, trims);
+      ledger::swap_generation(transaction, number_, manifest, trims);
       return true;
     });
   }
@@ -75,6 +78,7 @@ class FileLoad final : public BulkLoad {
   std::shared_ptr<lmdb::Database> database_;
   Descriptor lock_;
   uint64_t number_ = 0;
+  std::string previous_manifest_;
   std::optional<TableFileWriter> writer_;
 };
 
@@ -111,9 +115,14 @@ class EmbeddedStore final : public Store {
 
   std::shared_ptr<const Generation> generation() const override {
     for (;;) {
-      const uint64_t number = status().generation;
+      uint64_t number = 0;
+      std::string manifest;
+      database_->read([&](const lmdb::Transaction& transaction) {
+        number = ledger::generation(transaction);
+        manifest = ledger::manifest(transaction);
+      });
       try {
-        return number ? open_table_file(table_path(folder_, number), number) : nullptr;
+        return number ? open_table_file(table_path(folder_, number), number, std::move(manifest)) : nullptr;
       } catch (const StoreError&) {
         if (status().generation == number) throw;  // Otherwise it was replaced just now.
       }

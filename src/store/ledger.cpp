@@ -15,6 +15,7 @@ enum class Section : char {
   kEntry = 'e',
   kGeneration = 'g',
   kLog = 'l',
+  kManifest = 'm',
   kReceipt = 'r',
   kReceiptTime = 't',
   kVersion = 'v',
@@ -121,8 +122,14 @@ uint64_t generation(const lmdb::Transaction& transaction) {
   return get<uint64_t>(transaction, Address(Section::kGeneration));
 }
 
-void swap_generation(lmdb::Transaction& transaction, uint64_t number, std::span<const BulkLoad::Trim> trims) {
+std::string manifest(const lmdb::Transaction& transaction) {
+  return std::string(transaction.get(Address(Section::kManifest)).value_or(""));
+}
+
+void swap_generation(lmdb::Transaction& transaction, uint64_t number, Bytes manifest,
+                     std::span<const BulkLoad::Trim> trims) {
   transaction.put(Address(Section::kGeneration), bytes_of(number));
+  transaction.put(Address(Section::kManifest), manifest);
   for (const BulkLoad::Trim& trim : trims) {
     const uint64_t source = number_of(trim.source);
     auto extent = get<LogExtent>(transaction, Address(Section::kLog, source));

@@ -13,7 +13,9 @@ uint64_t version(const lmdb::Transaction& transaction);
 void set_version(lmdb::Transaction& transaction);
 
 uint64_t generation(const lmdb::Transaction& transaction);
-void swap_generation(lmdb::Transaction& transaction, uint64_t number, std::span<const BulkLoad::Trim> trims);
+std::string manifest(const lmdb::Transaction& transaction);
+void swap_generation(lmdb::Transaction& transaction, uint64_t number, Bytes manifest,
+                     std::span<const BulkLoad::Trim> trims);
 
 // After a conflict the transaction must be undone.
 Receipt append(lmdb::Transaction& transaction, const Write& write);

@@ -54,6 +54,9 @@ class BulkLoad {
 
   virtual ~BulkLoad() = default;
 
+  // That of the generation that it will replace, even if the tables of that are damaged. Empty if there is none.
+  virtual Bytes previous_manifest() const = 0;
+
   // Thread-safe. Each key comes once in a table.
   virtual void put(size_t table, std::span<const Key> keys, std::span<const Bytes> records) = 0;
   // Replaces the current generation and trims the logs, as one durable step.

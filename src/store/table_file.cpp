@@ -20,7 +20,7 @@ struct Extent {
 
 struct Trailer {
   Extent indexes;  // An Extent for each table.
-  Extent manifest;
+
   std::array<char, kSignature.size()> signature;
 };
 
@@ -36,7 +36,8 @@ Bytes bytes_of(std::span<const T> items) {
 
 class TableFile final : public Generation {
  public:
-  TableFile(const std::filesystem::path& path, uint64_t number) : number_(number) {
+  TableFile(const std::filesystem::path& path, uint64_t number, std::string manifest)
+      : number_(number), manifest_(std::move(manifest)) {
     const auto require = [&](bool is_whole) {
       if (!is_whole) throw StoreError("{} is damaged; `tilesaw compact` rebuilds it", path.string());
     };
@@ -53,7 +54,7 @@ class TableFile final : public Generation {
       require(extent.offset <= size && extent.size <= size - extent.offset);
       return Bytes(data_.get() + extent.offset, extent.size);
     };
-    manifest_ = part(trailer.manifest);
+
     for (Bytes rest = part(trailer.indexes); rest.size() >= sizeof(Extent); rest.remove_prefix(sizeof(Extent))) {
       indexes_.push_back(part(load_unaligned<Extent>(rest.data())));
     }
@@ -102,8 +103,8 @@ class TableFile final : public Generation {
   }
 
   uint64_t number_;
+  std::string manifest_;
   std::shared_ptr<char> data_;
-  Bytes manifest_;
   std::vector<Bytes> indexes_;
 };
 
@@ -147,7 +148,7 @@ void TableFileWriter::put(size_t table, std::span<const Key> keys, std::span<con
   tables_[table].insert(tables_[table].end(), placed.begin(), placed.end());
 }
 
-void TableFileWriter::finish(Bytes manifest) {
+void TableFileWriter::finish() {
   const auto add = [&](Bytes bytes) { return Extent{.offset = append(bytes), .size = bytes.size()}; };
   std::vector<Extent> indexes;
   for (Vector<Placed>& table : tables_) {
@@ -160,15 +161,16 @@ void TableFileWriter::finish(Bytes manifest) {
     }
     indexes.push_back(add(bytes_of<uint64_t>(slots)));
   }
-  Trailer trailer{.indexes = add(bytes_of<Extent>(indexes)), .manifest = add(manifest)};
+  Trailer trailer{.indexes = add(bytes_of<Extent>(indexes))};
   std::ranges::copy(kSignature, trailer.signature.begin());
   append(bytes_of<Trailer>({&trailer, 1}));
   file_.sync();
   Descriptor(folder_, O_RDONLY).sync();
 }
 
-std::shared_ptr<const Generation> open_table_file(const std::filesystem::path& path, uint64_t number) {
-  return std::make_shared<TableFile>(path, number);
+std::shared_ptr<const Generation> open_table_file(const std::filesystem::path& path, uint64_t number,
+                                                  std::string manifest) {
+  return std::make_shared<TableFile>(path, number, std::move(manifest));
 }
 
 }  // namespace tilesaw

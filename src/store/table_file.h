@@ -15,7 +15,7 @@ class TableFileWriter {
   // Thread-safe.
   void put(size_t table, std::span<const Key> keys, std::span<const Bytes> records);
   // The file and its name are durable on return.
-  void finish(Bytes manifest);
+  void finish();
 
  private:
   struct Placed {
@@ -34,6 +34,7 @@ class TableFileWriter {
 };
 
 // Maps the file into memory, so that records are used in place.
-std::shared_ptr<const Generation> open_table_file(const std::filesystem::path& path, uint64_t number);
+std::shared_ptr<const Generation> open_table_file(const std::filesystem::path& path, uint64_t number,
+                                                  std::string manifest);
 
 }  // namespace tilesaw

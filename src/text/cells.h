@@ -30,6 +30,7 @@ struct Cells {
   Vector<Row> list_ends;        // For each list, the slot after its last element.
   std::vector<Cells> elements;  // One, if there are lists.
   std::vector<Cells> fields;    // Of the objects, in their slots.
+  size_t nulls = 0;             // Those that JSON spells out.
   bool too_many_fields = false;
 };
 

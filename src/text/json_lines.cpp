@@ -60,7 +60,9 @@ class Shredder {
       Row end = node.list_ends.empty() ? 0 : node.list_ends.back();
       for (auto element : value.get_array()) add_value(element.value(), node.elements[0], end++, depth + 1);
       node.list_ends.push_back(end);
-    } else if (token != "null") {
+    } else if (token == "null") {
+      ++node.nulls;
+    } else {
       // Numbers stay text until their column's type is known, so none loses digits. Python writes NaN and Infinity.
       const bool is_number = !token.empty() && (absl::ascii_isdigit(token[0]) || token[0] == '-');
       if (!is_number && token != "true" && token != "false" && token != "NaN" && token != "Infinity") {

@@ -1,5 +1,6 @@
 #include "text/typing.h"
 
+#include <absl/strings/escaping.h>
 #include <arrow/array/array_nested.h>
 #include <arrow/array/util.h>
 #include <arrow/type.h>
@@ -138,10 +139,24 @@ void require_declared_shapes(const Cells& cells, const Type& type) {
   }
 }
 
+// As JSON output spells them.
+Array convert_blobs(const Cells& cells, size_t slots) {
+  Column column = Column::nulls(Form::kText, slots);
+  std::vector<std::string> blobs(cells.cells.size());
+  for (auto blob = blobs.begin(); const Cell& cell : cells.cells) {
+    if (!absl::Base64Unescape(cell.text, &*blob))
+      throw RowError(cell.slot, "{} is not a blob in base64", quote(cell.text));
+    column.bytes[cell.slot] = *blob++;
+    column.valid[cell.slot] = 1;
+  }
+  return to_arrow(std::move(column), arrow::binary());
+}
+
 // The usual spellings are read directly, and any others by `convert`.
 Array convert_declared(const Typing& typing, const Cells& cells, size_t slots) {
   const Type& type = typing.field.type;
   const auto id = type->id();
+  if (id == arrow::Type::BINARY) return convert_blobs(cells, slots);
   const auto strictness = typing.is_identifier ? Strictness::kIdentity : Strictness::kValue;
   std::vector<Reading> readings;
   if (id == arrow::Type::INT64) readings = {Reading::kInteger};

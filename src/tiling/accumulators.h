@@ -49,7 +49,19 @@ class BoxedAccumulator {
     if (!std::exchange(is_empty_, true)) tile_ = Tile::create(*lane_->operation);
   }
   void add(EventRows events) {
-    for (const TimedRow& event : events.index) add(event.time, events.row(event));
+    const Operation& operation = *lane_->operation;
+    const State state = operation.info().state;
+    // The first and last family is given its best events first, and past `k` of them only ties can matter.
+    const bool is_reversed = state == State::kLatest || state == State::kLatestDistinct;
+    const bool needs_few = (state == State::kEarliest || state == State::kLatest) && !operation.is_grouped();
+    size_t added = 0;
+    for (Instant last = 0; events.size() > 0;) {
+      const TimedRow& event = is_reversed ? events.index.back() : events.index.front();
+      if (needs_few && added >= operation.k && event.time != last) return;
+      last = event.time;
+      added += add(event.time, events.row(event));
+      events = events.between(!is_reversed, events.size() - is_reversed);
+    }
   }
   void add(Bytes tile) {
     TileReader in(tile);
@@ -68,9 +80,10 @@ class BoxedAccumulator {
   void finish(const Operation& operation, ColumnBuilder& out) const { tile_->finish(operation, out); }
 
  private:
-  void add(Instant time, EventRow row) {
+  // Returns how many values the row had.
+  size_t add(Instant time, EventRow row) {
     const auto& [operation, value, bucket, sequence] = *lane_;
-    if ((value && !row.has(*value)) || (bucket && !row.has(*bucket))) return;
+    if ((value && !row.has(*value)) || (bucket && !row.has(*bucket))) return 0;
     is_empty_ = false;
     Event event{.time = time,
                 .sequence = sequence ? row.bytes(*sequence) : Bytes(),
@@ -78,13 +91,16 @@ class BoxedAccumulator {
     const bool is_word = operation->input.form() == Form::kWord;
     if (operation->lists == Lists::kWhole) {
       if (value) is_word ? void(event.word = row.word(*value)) : void(event.bytes = row.bytes(*value));
-      return tile_->add(event);
+      tile_->add(event);
+      return 1;
     }
-    for (TileReader elements(row.bytes(*value)); !elements.at_end();) {
+    size_t count = 0;
+    for (TileReader elements(row.bytes(*value)); !elements.at_end(); ++count) {
       event.position = static_cast<Word>(elements.read_size());
       is_word ? void(event.word = elements.read_value<Word>()) : void(event.bytes = elements.read_value<Bytes>());
       tile_->add(event);
     }
+    return count;
   }
 
   const Lane::Definition* lane_;

@@ -1,7 +1,5 @@
 #include "tiling/event_rows.h"
 
-#include <deque>
-
 #include "aggregate/tile_bytes.h"
 #include "value/to_arrow.h"
 
@@ -39,31 +37,29 @@ EventBuffer::EventBuffer(std::span<const Slot> slots, std::span<const Column> in
                          const std::optional<Column>& sequence, std::span<const Row> order,
                          std::span<const Instant> times)
     : index_(order.size()) {
-  std::deque<Column> made;
-  std::vector<const Column*> columns;
-  for (const Slot& slot : slots) {
-    if (slot.holds == Slot::Holds::kSequence) made.push_back(as_items(sequence.value()));
-    if (slot.holds == Slot::Holds::kElements) made.push_back(pack_elements(inputs[slot.input], slot.element_type));
-    columns.push_back(slot.holds == Slot::Holds::kInput ? &inputs[slot.input] : &made.back());
-  }
+  std::vector<Column> columns;
   const size_t fixed = EventRow::offset_of(slots.size());
   size_t total = fixed * order.size();
-  for (const Column* column : columns) {
-    for (size_t i = 0; column->form != Form::kWord && i < order.size(); ++i) total += column->bytes[order[i]].size();
+  for (const Slot& slot : slots) {
+    const bool is_sequence = slot.holds == Slot::Holds::kSequence;
+    Column column = take(is_sequence ? sequence.value() : inputs[slot.input], order);
+    if (slot.holds != Slot::Holds::kInput)
+      column = is_sequence ? as_items(column) : pack_elements(column, slot.element_type);
+    total += column.total_bytes();
+    columns.push_back(std::move(column));
   }
 
   char* const base = rows_.extend(total);
   char* next = base;
   for (size_t i = 0; i < order.size(); ++i) {
     char* const row = std::exchange(next, next + fixed);
-    const Row from = order[i];
-    for (size_t slot = 0; const Column* column : columns) {
+    for (size_t slot = 0; const Column& column : columns) {
       char* const place = row + EventRow::offset_of(slot++);
-      *place = static_cast<char>(column->is_valid(from));
-      if (column->form == Form::kWord) {
-        store_unaligned(place + 1, column->words[from]);
+      *place = static_cast<char>(column.is_valid(i));
+      if (column.form == Form::kWord) {
+        store_unaligned(place + 1, column.words[i]);
       } else {
-        const Bytes bytes = column->bytes[from];
+        const Bytes bytes = column.bytes[i];
         store_unaligned(place + 1,
                         EventRow::Span{static_cast<uint32_t>(next - row), static_cast<uint32_t>(bytes.size())});
         next = copy_bytes(bytes, next);

@@ -1,6 +1,13 @@
 #include "tiling/record_builder.h"
 
+#include "base/parallel.h"
+
 namespace tilesaw {
+namespace {
+
+constexpr size_t kFewestEventsToShare = size_t{1} << 18;
+
+}  // namespace
 
 void RecordBuilder::serve_edges(Instant first, Instant last) {
   reaches_.clear();
@@ -64,10 +71,17 @@ void RecordBuilder::build_track(size_t index, Track old, EventRows events, ByteB
   const size_t count = plan.pieces.size();
   if (count == 0) return;
   const std::vector<size_t>& lanes = layout_.tracks[index].lanes;
-  tiles_.buffer().clear();
+  tiles_.resize(std::max(tiles_.size(), lanes.size()));
   written_.resize(lanes.size() * count);
-  for (size_t column = 0; column < lanes.size(); ++column) {
-    layout_.lanes[lanes[column]]->build(plan, column, tiles_, std::span(written_).subspan(column * count, count));
+  const auto build_column = [&](size_t column) {
+    tiles_[column].buffer().clear();
+    layout_.lanes[lanes[column]]->build(plan, column, tiles_[column],
+                                        std::span(written_).subspan(column * count, count));
+  };
+  if (plan.events.size() >= kFewestEventsToShare) {
+    parallel_for(lanes.size(), build_column);
+  } else {
+    for (size_t column = 0; column < lanes.size(); ++column) build_column(column);
   }
 
   store_unaligned(out.extend(sizeof(Track::Header)), Track::Header{static_cast<Row>(count), plan.pivot});
@@ -77,7 +91,7 @@ void RecordBuilder::build_track(size_t index, Track old, EventRows events, ByteB
     PartsWriter tiles(out, lanes.size());
     for (size_t column = 0; column < lanes.size(); ++column) {
       const Lane::Written& tile = written_[column * count + piece];
-      out.append({tiles_.buffer().data() + tile.offset, tile.size});
+      out.append({tiles_[column].buffer().data() + tile.offset, tile.size});
       tiles.end_part(tile.reaches_pivot);
     }
     pieces.end_part();

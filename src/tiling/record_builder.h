@@ -37,7 +37,7 @@ class RecordBuilder {
   Instant reach_end_ = 0;
   Vector<Lane::Rebuild::Piece> pieces_;
   Vector<Lane::Written> written_;
-  TileWriter tiles_;
+  std::vector<TileWriter> tiles_;  // For each column.
 };
 
 }  // namespace tilesaw

@@ -4,6 +4,7 @@
 #include <arrow/io/memory.h>
 #include <arrow/ipc/api.h>
 #include <arrow/table.h>
+#include <simdjson.h>
 
 #include "base/status.h"
 #include "value/from_arrow.h"
@@ -103,6 +104,7 @@ std::shared_ptr<arrow::Table> read_stream(Bytes stream, size_t most_rows, size_t
       check(arrow::ipc::RecordBatchStreamReader::Open(std::make_shared<arrow::io::BufferReader>(borrow(stream)),
                                                       {.memory_pool = &owner->pool, .use_threads = false}),
             kSubject);
+  if (!simdjson::validate_utf8(reader->schema()->ToString())) throw DataError("{}: a name is not UTF-8", kSubject);
   arrow::RecordBatchVector batches;
   size_t rows = 0;
   double bytes = 0;
