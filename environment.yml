@@ -19,6 +19,7 @@ dependencies:
   - libduckdb=1.5.1
   - libhwy=1.4
   - libparquet=25.0
+  - mimalloc=3.2
   - nanobind=2.12
   - simdjson=4.6
   - tbb-devel=2023.1

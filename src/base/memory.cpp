@@ -32,6 +32,10 @@ constexpr double kSlackShare = 0.25;
 constexpr double kLibraryShare = 0.4;
 constexpr double kRandomAccessShare = 0.1;
 
+// Counting is shared between threads, so for the columns of a row or two it would cost more than all else. The
+// watchdog sees these as slack.
+constexpr size_t kLargestUncounted = 64;
+
 // Linux allows a process 65,530 mappings, so small arrays may only have so many of them.
 constexpr size_t kSmallestMapping = size_t{32} << 10;
 constexpr size_t kLargeMapping = size_t{1} << 20;
@@ -97,7 +101,7 @@ void* map_file(size_t bytes) {
   return data;
 }
 
-void shed_pages() {
+void measure_and_shed_pages() {
   const std::scoped_lock lock(ledger().mutex);
   const Resident resident = Resident::now();
   ledger().slack = std::max(0.0, resident.anonymous - ledger().resident_at_start.anonymous - heap_growth());
@@ -112,7 +116,7 @@ void watch(const std::stop_token& stop) {
   // A large limit takes longer to overshoot.
   const auto interval = std::chrono::milliseconds(std::clamp<size_t>(ledger().limit >> 29, 1, 20));
   while (!wake.wait_for(lock, stop, interval, [&] { return stop.stop_requested(); })) {
-    shed_pages();
+    measure_and_shed_pages();
     if (ledger().slack > kSlackShare * workspace()) arrow::default_memory_pool()->ReleaseUnused();
   }
 }
@@ -177,9 +181,10 @@ int open_spill_file() {
 }
 
 void* allocate(size_t bytes) {
+  if (bytes <= kLargestUncounted) return ::operator new(bytes);
   const size_t smallest = ledger().mapping_count < kMostSmallMappings ? kSmallestMapping : kLargeMapping;
   if (bytes >= smallest && !fits_on_heap(bytes)) {
-    if (bytes >= kLargeMapping) shed_pages();  // On a busy machine the watchdog may be late.
+    if (bytes >= kLargeMapping) measure_and_shed_pages();  // On a busy machine the watchdog may be late.
     return map_file(bytes);
   }
   uint8_t* data = nullptr;
@@ -188,6 +193,7 @@ void* allocate(size_t bytes) {
 }
 
 void release(void* data, size_t bytes) noexcept {
+  if (bytes <= kLargestUncounted) return ::operator delete(data);
   if (bytes >= kSmallestMapping && ledger().mapping_count > 0) {
     std::unique_lock lock(ledger().mutex);
     if (ledger().mappings.erase(data)) {

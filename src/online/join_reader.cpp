@@ -1,9 +1,31 @@
 #include "online/join_reader.h"
 
 #include "base/names.h"
+#include "base/parallel.h"
 #include "online/keys.h"
 
 namespace tilesaw {
+namespace {
+
+// About half a millisecond's work.
+constexpr size_t kFewestValuesToShare = 20'000;
+
+bool is_uniform(std::ranges::range auto&& values) {
+  return std::ranges::adjacent_find(values, std::not_equal_to()) == values.end();
+}
+
+// Makes the one row of a view that was just read stand for all of the answer's.
+void repeat_row(Answer& answer, size_t first_column, size_t first_unavailable) {
+  const Vector<Row> only(answer.rows, 0);
+  for (Column& column : std::span(answer.columns).subspan(first_column)) column = take(column, only);
+  answer.is_known.back() = take(answer.is_known.back(), only);
+  for (size_t i = answer.unavailable.size(); i-- > first_unavailable;) {
+    for (Answer::Unavailable entry = answer.unavailable[i]; ++entry.row < answer.rows;)
+      answer.unavailable.push_back(entry);
+  }
+}
+
+}  // namespace
 
 struct JoinReader::Rows {
   Vector<Key> keys;
@@ -64,14 +86,26 @@ JoinReader::Obstacle JoinReader::find_edge(Instant time, const LeadingEdge& rule
 
 void JoinReader::read(const Column& keys, std::span<const Instant> times, std::optional<LeadingEdge::Kind> edge,
                       Answer& answer) const {
+  LeadingEdge rule = view().definition.edge;
+  if (edge && !view_.is_batch_only()) rule.kind = *edge;
+  // In ranking, one user comes with every candidate.
+  const bool is_one_row = times.size() > 1 && keys.visit([](auto values) { return is_uniform(values); }) &&
+                          is_uniform(keys.valid) && is_uniform(times);
+  if (!is_one_row) return read_each(keys, times, rule, answer);
+  const size_t first_column = answer.columns.size();
+  const size_t first_unavailable = answer.unavailable.size();
+  read_each(take(keys, std::array{Row{0}}), times.first(1), rule, answer);
+  repeat_row(answer, first_column, first_unavailable);
+}
+
+void JoinReader::read_each(const Column& keys, std::span<const Instant> times, const LeadingEdge& rule,
+                           Answer& answer) const {
   const size_t count = times.size();
   Rows rows{.keys = store_keys(keys),
             .edges = Vector<Instant>(count),
             .obstacles = Vector<Obstacle>(count),
             .records = Vector<Bytes>(count),
             .is_known = Vector<Flag>(count)};
-  LeadingEdge rule = view().definition.edge;
-  if (edge && !view_.is_batch_only()) rule.kind = *edge;
   for (size_t row = 0; row < count; ++row) {
     if (row > 0 && times[row] == times[row - 1]) {
       rows.edges[row] = rows.edges[row - 1];
@@ -80,9 +114,15 @@ void JoinReader::read(const Column& keys, std::span<const Instant> times, std::o
       rows.obstacles[row] = find_edge(times[row], rule, rows.edges[row]);
     }
   }
-  if (view_.table) generation_->read(*view_.table, rows.keys, rows.records);
+  const size_t shares = std::min(count, count * served_.size() / kFewestValuesToShare);
+  std::vector<FeatureValues> parts(shares > 1 ? std::min(shares, thread_count()) : 1);
+  parallel_for(parts.size(), [&](size_t part) {
+    const size_t first = count * part / parts.size();
+    parts[part] = read_values(rows, first, count * (part + 1) / parts.size() - first);
+  });
+  FeatureValues values = std::move(parts[0]);
+  for (FeatureValues& part : std::span(parts).subspan(1)) values.append(std::move(part));
   for (const Bytes record : rows.records) answer.stored_bytes += record.size();
-  FeatureValues values = view_.is_batch_only() ? read_finished(rows) : read_tiles(rows);
 
   for (size_t row = 0; row < count; ++row) {
     if (keys.is_valid(row) && rows.obstacles[row] == Obstacle::kNone) continue;
@@ -99,27 +139,37 @@ void JoinReader::read(const Column& keys, std::span<const Instant> times, std::o
   answer.is_known.push_back(std::move(rows.is_known));
 }
 
-FeatureValues JoinReader::read_tiles(Rows& rows) const {
-  Vector<const KeyHead*> heads(rows.keys.size());
-  view_.head.find(rows.keys, heads);
-  for (size_t row = 0; row < heads.size(); ++row) {
-    Obstacle& obstacle = rows.obstacles[row];
-    if (obstacle == Obstacle::kNone && heads[row] && rows.edges[row] < heads[row]->first_edge()) {
-      obstacle = Obstacle::kBeforeLookback;
-    }
-    if (obstacle != Obstacle::kNone) std::tie(heads[row], rows.records[row]) = std::pair(nullptr, Bytes());
-    rows.is_known[row] = heads[row] || !rows.records[row].empty();
+FeatureValues JoinReader::read_values(Rows& rows, size_t first, size_t count) const {
+  if (view_.table) {
+    generation_->read(*view_.table, std::span(rows.keys).subspan(first, count),
+                      std::span(rows.records).subspan(first, count));
   }
-  return windows_->read(rows.records, heads, rows.edges);
+  return view_.is_batch_only() ? read_finished(rows, first, count) : read_tiles(rows, first, count);
 }
 
-FeatureValues JoinReader::read_finished(Rows& rows) const {
-  for (size_t row = 0; Bytes& record : rows.records) {
+FeatureValues JoinReader::read_tiles(Rows& rows, size_t first, size_t count) const {
+  Vector<const KeyHead*> heads(count);
+  view_.head.find(std::span(rows.keys).subspan(first, count), heads);
+  for (size_t row = first; const KeyHead*& head : heads) {
+    Obstacle& obstacle = rows.obstacles[row];
+    if (obstacle == Obstacle::kNone && head && rows.edges[row] < head->first_edge())
+      obstacle = Obstacle::kBeforeLookback;
+    if (obstacle != Obstacle::kNone) std::tie(head, rows.records[row]) = std::pair(nullptr, Bytes());
+    rows.is_known[row] = head || !rows.records[row].empty();
+    ++row;
+  }
+  return windows_->read(std::span(rows.records).subspan(first, count), heads,
+                        std::span(rows.edges).subspan(first, count));
+}
+
+FeatureValues JoinReader::read_finished(Rows& rows, size_t first, size_t count) const {
+  const auto records = std::span(rows.records).subspan(first, count);
+  for (size_t row = first; Bytes& record : records) {
     rows.is_known[row] = !record.empty() && rows.obstacles[row] == Obstacle::kNone;
     const size_t edge = std::ranges::find(view_.edges, rows.edges[row]) - view_.edges.begin();
     record = rows.is_known[row++] ? Parts(record.data())[edge] : Bytes();
   }
-  return finished::read(rows.records, finished_, blank_);
+  return finished::read(records, finished_, blank_);
 }
 
 void JoinReader::report(const Column& keys, const Rows& rows, const FeatureValues& values, Answer& answer) const {

@@ -36,8 +36,11 @@ class JoinReader {
   struct Rows;
 
   Obstacle find_edge(Instant time, const LeadingEdge& rule, Instant& edge) const;
-  FeatureValues read_tiles(Rows& rows) const;
-  FeatureValues read_finished(Rows& rows) const;
+  void read_each(const Column& keys, std::span<const Instant> times, const LeadingEdge& rule, Answer& answer) const;
+  // These read the rows from `first` on.
+  FeatureValues read_values(Rows& rows, size_t first, size_t count) const;
+  FeatureValues read_tiles(Rows& rows, size_t first, size_t count) const;
+  FeatureValues read_finished(Rows& rows, size_t first, size_t count) const;
   void report(const Column& keys, const Rows& rows, const FeatureValues& values, Answer& answer) const;
   std::string explain(Obstacle obstacle) const;
 

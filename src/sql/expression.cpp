@@ -21,6 +21,13 @@ std::vector<std::string> query_texts(Connection& connection, const std::string& 
   return result;
 }
 
+std::string serialize(const std::string& statement, Connection& connection) {
+  return query_texts(connection,
+                     fmt::format("SELECT json_serialize_sql({}, skip_null := true, skip_empty := true)::VARCHAR",
+                                 quote_literal(statement)))
+      .at(0);
+}
+
 // Aggregates, and whatever depends on the clock, chance or the session, or gives several rows.
 bool is_refused_function(const std::string& name, Connection& connection) {
   static const std::set<std::string> refused = [&] {
@@ -107,24 +114,25 @@ class Analyzer {
 
 }  // namespace
 
+std::string parse_expression(const std::string& sql, Connection& connection) {
+  return serialize("SELECT (" + sql + "\n)", connection);
+}
+
 References analyze_expression(const std::string& sql, Connection& connection) {
   simdjson::dom::parser parser;
-  const auto parse = [&](const std::string& statement) -> Json {
-    const auto serialized = query_texts(
-        connection, fmt::format("SELECT json_serialize_sql({}, skip_null := true, skip_empty := true)::VARCHAR",
-                                quote_literal(statement)));
+  const auto parse = [&](const std::string& serialized) -> Json {
     Json tree;
-    if (parser.parse(serialized.at(0)).get(tree)) throw DefinitionError("the expression nests too deeply");
+    if (parser.parse(serialized).get(tree)) throw DefinitionError("the expression nests too deeply");
     if (tree["error"].get_bool()) throw DefinitionError("{}", text_at(tree, "error_message"));
     return tree["statements"];
   };
   if (sql.contains('\0')) throw DefinitionError("SQL cannot contain a NUL character");
   // Text that parses both bare and in brackets closes no bracket that it did not open.
-  if (parse("SELECT " + sql).at(0)["node"]["select_list"].at(1).error() == simdjson::SUCCESS) {
+  if (parse(serialize("SELECT " + sql, connection)).at(0)["node"]["select_list"].at(1).error() == simdjson::SUCCESS) {
     throw DefinitionError("one expression is expected, not a list");
   }
   Analyzer analyzer(connection);
-  analyzer.visit(parse("SELECT (" + sql + "\n)"));
+  analyzer.visit(parse(parse_expression(sql, connection)));
   return analyzer.take();
 }
 

@@ -14,6 +14,9 @@ struct References {
   std::vector<std::string> possible;
 };
 
+// DuckDB's parse tree of `SELECT (sql)`, as JSON.
+std::string parse_expression(const std::string& sql, Connection& connection);
+
 // Throws DefinitionError unless the text is a single expression that is deterministic and uses only its own row.
 References analyze_expression(const std::string& sql, Connection& connection);
 

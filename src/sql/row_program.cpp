@@ -13,8 +13,10 @@
 
 #include "base/names.h"
 #include "base/status.h"
+#include "sql/arithmetic.h"
 #include "sql/row_query.h"
 #include "text/convert.h"
+#include "value/buffers.h"
 #include "value/from_arrow.h"
 #include "value/to_arrow.h"
 
@@ -31,13 +33,17 @@ bool is_plain_name(std::string_view text) {
 
 class RowProgram::Sql {
  public:
-  Sql(const Schema& input, const Definition& definition, std::vector<Marked> computed, std::string_view subject)
+  Sql(const Schema& input, const Definition& definition, const std::vector<Marked>& computed, std::string_view subject)
       : input_(input),
         idle_(make_connections()),
-        query_(input, definition, std::move(computed), subject, *idle_[0]),
+        query_(input, definition, computed, subject, *idle_[0]),
         columns_(query_.columns()),
         sql_(query_.sql()),
-        one_row_sql_(one_row_sql()) {}
+        one_row_sql_(one_row_sql()) {
+    const auto replaces_column = [&](const Named& entry) { return find_field(input, entry.name).has_value(); };
+    if (definition.where || std::ranges::any_of(definition.select, replaces_column)) return;
+    arithmetic_ = Arithmetic::compile(input, definition.select, computed, *idle_[0]);
+  }
 
   const RowQuery& query() const { return query_; }
 
@@ -69,7 +75,23 @@ class RowProgram::Sql {
     }
   }
 
-  std::shared_ptr<arrow::RecordBatch> run(const Batch& batch) {
+  // The computed outputs.
+  Result run(const Batch& batch) {
+    if (auto outputs = arithmetic_ ? arithmetic_->run(batch) : std::nullopt) {
+      return {.outputs = std::move(*outputs), .rows = batch.rows};
+    }
+    const auto table = query(batch);
+    Result result{.outputs = {table->columns().begin() + 1, table->columns().end()},
+                  .rows = static_cast<size_t>(table->num_rows())};
+    if (result.rows < batch.rows) {
+      const Row* const kept = table->column_data(0)->GetValues<Row>(1);
+      result.kept.emplace(kept, kept + result.rows);
+    }
+    return result;
+  }
+
+ private:
+  std::shared_ptr<arrow::RecordBatch> query(const Batch& batch) {
     std::unique_ptr<Connection> connection = borrow();
     std::shared_ptr<arrow::RecordBatch> result;
     try {
@@ -83,7 +105,6 @@ class RowProgram::Sql {
     return result;
   }
 
- private:
   static std::vector<std::unique_ptr<Connection>> make_connections() {
     std::vector<std::unique_ptr<Connection>> connections;
     connections.push_back(std::make_unique<Connection>(Database::for_expressions()));
@@ -186,6 +207,7 @@ class RowProgram::Sql {
   std::vector<size_t> columns_;
   std::string sql_;
   std::string one_row_sql_;
+  std::unique_ptr<const Arithmetic> arithmetic_;
 };
 
 RowProgram::RowProgram(const Schema& input, const Definition& definition, std::string_view subject) {
@@ -208,7 +230,7 @@ RowProgram::RowProgram(const Schema& input, const Definition& definition, std::s
   }
 
   if (!computed.empty() || definition.where || !definition.select.empty()) {
-    sql_ = std::make_unique<Sql>(input, definition, std::move(computed), subject);
+    sql_ = std::make_unique<Sql>(input, definition, computed, subject);
     if (std::ranges::any_of(input, [](const Field& field) { return !field.doubt.empty(); })) {
       sql_->refuse_doubtful_columns();
     }
@@ -235,17 +257,14 @@ RowProgram::Lineage RowProgram::filter_lineage() const {
 }
 
 RowProgram::Result RowProgram::run(const Batch& batch) const {
-  const auto computed = sql_ ? sql_->run(batch) : nullptr;
-  Result result{.rows = computed ? static_cast<size_t>(computed->num_rows()) : batch.rows};
-  if (result.rows < batch.rows) {
-    const Row* const kept = computed->column_data(0)->GetValues<Row>(1);
-    result.kept.emplace(kept, kept + result.rows);
-  }
-  for (int next = 1; const auto& column : copied_from_) {
+  Result result = sql_ ? sql_->run(batch) : Result{.rows = batch.rows};
+  const std::vector<Array> computed = std::exchange(result.outputs, {});
+  const Array kept = result.kept ? std::make_shared<arrow::UInt32Array>(result.rows, adopt(*result.kept)) : nullptr;
+  for (auto next = computed.begin(); const auto& column : copied_from_) {
     if (!column) {
-      result.outputs.push_back(computed->column(next++));
-    } else if (result.kept) {
-      result.outputs.push_back(check(arrow::compute::Take(*to_plain(batch.columns[*column]), *computed->column(0))));
+      result.outputs.push_back(*next++);
+    } else if (kept) {
+      result.outputs.push_back(check(arrow::compute::Take(*to_plain(batch.columns[*column]), *kept)));
     } else {
       result.outputs.push_back(batch.columns[*column]);
     }

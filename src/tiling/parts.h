@@ -16,6 +16,7 @@ class Parts {
 
   const char* start(size_t index) const { return data_ + (entry(index) & ~kFlag); }
   Bytes operator[](size_t index) const { return {start(index), start(index + 1)}; }
+  void prefetch_place(size_t index) const { __builtin_prefetch(data_ + index * sizeof(uint32_t)); }
   bool is_flagged(size_t index) const { return entry(index + 1) & kFlag; }
 
  private:

@@ -7,9 +7,27 @@ namespace {
 constexpr size_t kCoversPerBlock = 128;
 constexpr size_t kTrackPrefetch = 192;
 constexpr size_t kPiecePrefetch = 1024;
+constexpr size_t kMostColumnsPrefetched = 32;
 constexpr size_t kEventPrefetch = 512;
 
 }  // namespace
+
+void FeatureValues::append(FeatureValues more) {
+  for (const auto& [column, row] : more.overflows) overflows.emplace_back(column, columns[column].size() + row);
+  const auto extend = [](auto& values, const auto& others) {
+    values.resize(values.size() + others.size());
+    std::ranges::copy(others, values.end() - std::ssize(others));
+  };
+  for (auto next = more.columns.begin(); Column& column : columns) {
+    extend(column.words, next->words);
+    extend(column.bytes, next->bytes);
+    extend(column.valid, next->valid);
+    if (next->owner)
+      column.owner = std::make_shared<std::pair<std::shared_ptr<const void>, std::shared_ptr<const void>>>(column.owner,
+                                                                                                           next->owner);
+    ++next;
+  }
+}
 
 // Finds the tiles of a few rows. Each step is taken for all of them before the next, so that cache misses overlap.
 class WindowReader::Block {
@@ -37,6 +55,13 @@ class WindowReader::Block {
         prefetch({events.rows, events.index.back().offset + kTrackPrefetch / 3}, kEventPrefetch);
       }
     }
+    for (const auto& [tiles, columns] : wide_) {
+      for (const size_t column : columns) tiles.prefetch_place(column);
+    }
+    for (const auto& [tiles, columns] : wide_) {
+      for (const size_t column : columns) __builtin_prefetch(tiles.start(column));
+    }
+    wide_.clear();
   }
 
  private:
@@ -48,16 +73,21 @@ class WindowReader::Block {
     }
   }
 
-  Cover cover(size_t track, Bytes record, const KeyHead* head, const Recent& recent) const {
+  Cover cover(size_t track, Bytes record, const KeyHead* head, const Recent& recent) {
     const auto [from, to] = ranges_[track];
-    const auto stretch = [&](Bytes tracks, size_t index) {
+    const auto stretch = [&](Bytes tracks, size_t index, std::span<const size_t> columns) {
       const Stretch found = Track(track_in(tracks, index)).between(from, to);
-      if (!found.empty()) prefetch(found.pieces[found.begin], kPiecePrefetch);
+      if (!found.empty()) {
+        const Bytes piece = found.pieces[found.begin];
+        // Of a wide piece only a few columns may be wanted.
+        piece.size() <= kPiecePrefetch ? prefetch(piece, kPiecePrefetch)
+                                       : void(wide_.emplace_back(piece.data(), columns));
+      }
       return found;
     };
-    Cover cover{.compacted = stretch(record, tracks_[track].compacted)};
+    Cover cover{.compacted = stretch(record, tracks_[track].compacted, tracks_[track].compacted_columns)};
     if (!head) return cover;
-    cover.settled = stretch(head->settled(), tracks_[track].settled);
+    cover.settled = stretch(head->settled(), tracks_[track].settled, {});
     cover.begin = static_cast<Row>(recent.events.count_before(from));
     cover.end = static_cast<Row>(recent.events.count_before(to));
     const auto subtotals = recent.subtotals;
@@ -72,6 +102,7 @@ class WindowReader::Block {
   std::vector<std::pair<Instant, Instant>> ranges_;  // Of each track, at that edge.
   std::vector<Recent> recent_;
   std::vector<Cover> covers_;
+  std::vector<std::pair<Parts, std::span<const size_t>>> wide_;
 };
 
 WindowReader::WindowReader(const Layout& layout, std::span<const size_t> features, const Locate& compacted) {
@@ -89,6 +120,8 @@ WindowReader::WindowReader(const Layout& layout, std::span<const size_t> feature
       const auto [cover, is_new] = cover_of_track.try_emplace(own.track, tracks_.size());
       if (is_new) tracks_.push_back({.bounds = bounds, .compacted = stored.track, .settled = own.track});
       const auto read = windows_of_lane[own.lane].try_emplace(rank(bounds), cover->second, stored.column, own.column);
+      std::vector<size_t>& columns = tracks_[cover->second].compacted_columns;
+      if (read.second && columns.size() < kMostColumnsPrefetched) columns.push_back(stored.column);
       read.first->second.outputs.push_back({.operation = &feature.operation, .builder = feature_of_builder_.size()});
       feature_of_builder_.push_back(features_.size());
     }

@@ -7,6 +7,9 @@
 namespace tilesaw {
 
 struct FeatureValues {
+  // Adds more rows of the same features.
+  void append(FeatureValues more);
+
   std::vector<Column> columns;
   // The column and row of each sum that does not fit, and is null.
   std::vector<std::pair<size_t, Row>> overflows;
@@ -29,6 +32,7 @@ class WindowReader {
     Bounds bounds;
     size_t compacted;
     size_t settled;
+    std::vector<size_t> compacted_columns;  // The first few that are read.
   };
   struct ReadFeature {
     size_t windows;
