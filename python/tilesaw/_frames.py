@@ -13,11 +13,14 @@ Frame = TypeVar("Frame")
 
 
 def _is(frame: object, module: str, *classes: str) -> bool:
-    return module in sys.modules and any(isinstance(frame, getattr(sys.modules[module], name)) for name in classes)
+    # The module may be absent, or still being imported by another thread.
+    return any(isinstance(frame, getattr(sys.modules.get(module), name, ())) for name in classes)
 
 
 def materialized(frame: Any) -> Any:
     """The frame in a form that can be read more than once."""
+    if _is(frame, "pyarrow", "Table", "RecordBatch"):
+        return frame
     if _is(frame, "polars", "LazyFrame"):
         return frame.collect()
     if _is(frame, "pandas", "DataFrame") or _is(frame, "polars", "DataFrame"):
@@ -27,7 +30,7 @@ def materialized(frame: Any) -> Any:
         raise TypeError(f"expected a pandas, Polars or Arrow frame, not {type(frame).__name__}")
     import pyarrow as pa
 
-    return frame if isinstance(frame, pa.Table | pa.RecordBatch) else pa.table(frame)
+    return pa.table(frame)
 
 
 def as_lazy_as(original: Frame, result: Any) -> Frame:
@@ -79,7 +82,7 @@ def with_features(spine: Any, features: Any) -> Any:
 
     import pyarrow as pa
 
-    table = pa.table(features)
+    table = features if isinstance(features, pa.Table) else pa.table(features)
     if _is(spine, "pandas", "DataFrame"):
         import pandas as pd
 
@@ -87,10 +90,12 @@ def with_features(spine: Any, features: Any) -> Any:
         converted = table.to_pandas(types_mapper=_nullable_dtype, maps_as_pydicts=maps, integer_object_nulls=True)
         converted.index = spine.index
         return pd.concat([spine, converted], axis=1)
-    schema = pa.schema([*spine.schema, *table.schema], spine.schema.metadata)
     if isinstance(spine, pa.RecordBatch):
+        schema = pa.schema([*spine.schema, *table.schema], spine.schema.metadata)
         return pa.record_batch([*spine.columns, *(column.combine_chunks() for column in table.columns)], schema=schema)
-    return pa.table([*spine.columns, *table.columns], schema=schema)
+    for index in range(spine.num_columns):  # Features are many, and each that Python touches costs microseconds.
+        table = table.add_column(index, spine.field(index), spine.column(index))
+    return table.replace_schema_metadata(spine.schema.metadata)
 
 
 def map_conversion(arrow_types: Iterable[Any]) -> str | None:

@@ -104,7 +104,7 @@ class Online(ABC):
         else:
             frame = _frames.materialized(rows)
             features, reasons = _split(self._get(self._rows_of(frame), *how))
-            if taken := set(_frames.column_names(frame)).intersection(features.column_names):
+            if taken := set(_frames.column_names(frame)).intersection(features.schema.names):
                 raise DefinitionError(f"the rows already have columns named as features: {', '.join(sorted(taken))}")
             result = _frames.as_lazy_as(rows, _frames.with_features(frame, features))
 

@@ -15,7 +15,7 @@ class CountTile {
   void merge(const CountTile& other) { count_ += other.count_; }
   void finish(const Operation& /*operation*/, ColumnBuilder& out) const { out.add(count_); }
 
-  void save(TileWriter& out) const { out.write<int64_t>(count_); }
+  void save(TileWriter& out) const { out.write_count(count_); }
   // Called on an empty tile.
   void load(TileReader& in) { count_ = in.read_count(); }
 

@@ -44,7 +44,7 @@ class FrequencyTile {
     out.write_size(counts_.size());
     for (const auto& [value, count] : counts_) {
       out.write_value(value);
-      out.write<int64_t>(count);
+      out.write_count(count);
     }
   }
 

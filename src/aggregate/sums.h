@@ -32,11 +32,11 @@ class SumsTile {
   }
 
   void save(TileWriter& out) const {
-    out.write<int64_t>(finite_.count);
+    out.write_count(finite_.count);
     for (const Exact& sum : finite_.sums) sum.save(out);
     if (kind_ != Kind::kFloat) return;
-    out.write<int64_t>(positive_infinities_);
-    out.write<int64_t>(negative_infinities_);
+    out.write_count(positive_infinities_);
+    out.write_count(negative_infinities_);
   }
 
   void load(TileReader& in) {

@@ -18,7 +18,12 @@ class TileWriter {
   void write(std::type_identity_t<Integer> number) {
     store_unaligned(bytes_.extend(sizeof number), number);
   }
-  void write_size(size_t size) { write<uint32_t>(static_cast<uint32_t>(size)); }
+  // Seven bits a byte, the lowest first. The top bit says that more follow.
+  void write_size(size_t size) {
+    for (; size >= 0x80; size >>= 7) bytes_.append(static_cast<char>(size | 0x80));
+    bytes_.append(static_cast<char>(size));
+  }
+  void write_count(int64_t count) { write_size(static_cast<size_t>(count)); }
   void write_value(Word word) { write<Word>(word); }
   void write_value(Bytes bytes) {
     write_size(bytes.size());
@@ -47,12 +52,17 @@ class TileReader {
   Integer read() {
     return load_unaligned<Integer>(take(sizeof(Integer)).data());
   }
-  size_t read_size() { return read<uint32_t>(); }
-  int64_t read_count() {
-    const auto count = read<int64_t>();
-    require(count >= 0);
-    return count;
+  size_t read_size() {
+    size_t byte = read<uint8_t>();
+    size_t size = byte & 0x7F;
+    for (int shift = 7; byte >= 0x80; shift += 7) {
+      byte = read<uint8_t>();
+      require(shift < 63 && byte != 0);
+      size |= (byte & 0x7F) << shift;
+    }
+    return size;
   }
+  int64_t read_count() { return static_cast<int64_t>(read_size()); }
   // A Word, Bytes that point into the tile, or a string.
   template <class Value>
   Value read_value() {

@@ -95,8 +95,7 @@ std::shared_ptr<arrow::RecordBatch> LogCursor::decode(LogSlice::Entry entry) {
   if (entry.duplicates.empty()) return rows;
   Vector<Word> is_kept(rows->num_rows(), 1);
   for (const Row row : entry.duplicates) is_kept.at(row) = 0;
-  return check(arrow::compute::Filter(rows, to_arrow(Column::of(std::move(is_kept)), arrow::boolean())))
-      .record_batch();
+  return check(arrow::compute::Filter(rows, to_arrow(Column::of(std::move(is_kept)), arrow::boolean()))).record_batch();
 }
 
 Array LogCursor::conform(const Array& array, size_t column) const {

@@ -7,8 +7,8 @@
 namespace tilesaw {
 namespace {
 
-// About half a millisecond's work.
-constexpr size_t kFewestValuesToShare = 20'000;
+// A few tenths of a millisecond of work.
+constexpr size_t kFewestValuesToShare = 10'000;
 
 bool is_uniform(std::ranges::range auto&& values) {
   return std::ranges::adjacent_find(values, std::not_equal_to()) == values.end();

@@ -21,7 +21,7 @@ struct ViewCompactor::Partition {
   EventRows of(size_t key) const { return events.between(starts[key], starts[key + 1]); }
 };
 
-// Hands records to the store a few megabytes at a time.
+// Hands records to the store in runs that fit the cache.
 class ViewCompactor::Sink {
  public:
   Sink(BulkLoad& load, size_t table) : load_(load), table_(table) {}
@@ -31,7 +31,7 @@ class ViewCompactor::Sink {
 
   // For the record that was just appended to the buffer, if any.
   void end_record(const Key& key) {
-    constexpr size_t kBytesAtOnce = size_t{1} << 20;
+    constexpr size_t kBytesAtOnce = size_t{256} << 10;
     if (bytes_.size() == (ends_.empty() ? 0 : ends_.back())) return;
     keys_.push_back(key);
     ends_.push_back(bytes_.size());

@@ -64,7 +64,8 @@ std::vector<Footprint> footprints(const View& view, std::span<const size_t> feat
     if (size == 0) size = tile_bytes(feature.operation);
     for (const Window& window : windows) {
       // A batch-only view keeps the current result and the next.
-      const size_t tiles = view.definition.is_batch_only() ? 2 : tile_count(window, view.source.definition.online.horizon);
+      const size_t tiles =
+          view.definition.is_batch_only() ? 2 : tile_count(window, view.source.definition.online.horizon);
       footprint.bytes += tiles * (size + kTileOverhead + (tracks.insert(window).second ? kPieceOverhead : 0));
     }
   }

@@ -165,7 +165,7 @@ LogSlice read_log(const lmdb::Transaction& transaction, std::string_view source,
     const Bytes stored = transaction.get(Address(Section::kEntry, number, from)).value();
     TileReader in(stored);
     std::vector<Row> duplicates = read_rows(in);
-    const Bytes rows = stored.substr(sizeof(uint32_t) + sizeof(Row) * duplicates.size());
+    const Bytes rows = stored.substr(stored.size() - in.bytes_left());
     slice.entries.push_back({.bytes = Vector<char>(rows.size()), .duplicates = std::move(duplicates)});
     std::ranges::copy(rows, slice.entries.back().bytes.data());
     bytes += stored.size();

@@ -13,6 +13,9 @@ constexpr Bytes kSignature{"tilesaw\1", 8};  // The last byte is the version.
 // An index's slot is a record's offset under the top of its key's hash, or zero.
 constexpr uint64_t kOffsetMask = (uint64_t{1} << 48) - 1;
 
+// Written in aligned blocks of this size, the file can be mapped with huge pages.
+constexpr size_t kBlockSize = size_t{2} << 20;
+
 struct Extent {
   uint64_t offset;
   uint64_t size;
@@ -116,40 +119,49 @@ TableFileWriter::TableFileWriter(const std::filesystem::path& path, size_t table
 }
 
 uint64_t TableFileWriter::append(Bytes bytes) {
-  const uint64_t start = size_.fetch_add(bytes.size());
-  for (size_t done = 0; done < bytes.size();) {
-    const ssize_t written = pwrite(file_.number(), bytes.data() + done, bytes.size() - done, start + done);
-    file_.require(written > 0);
-    done += written;
+  pending_.append(bytes);
+  return written_ + pending_.size() - bytes.size();
+}
+
+void TableFileWriter::flush(std::unique_lock<std::mutex> lock, size_t block_size) {
+  const size_t size = pending_.size() / block_size * block_size;
+  if (size == 0) return;
+  const ByteBuffer ready = std::exchange(pending_, {});
+  pending_.reserve(2 * kBlockSize);
+  pending_.append(ready.view().substr(size));
+  const uint64_t start = std::exchange(written_, written_ + size);
+  // The disk works while we do, so that little is left for the end.
+  if (syncing_.valid() && syncing_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) syncing_.get();
+  if (!syncing_.valid() && start > 0) syncing_ = std::async(std::launch::async, [this] { file_.sync(); });
+  lock.unlock();
+  for (size_t done = 0; done < size;) {
+    const ssize_t count = pwrite(file_.number(), ready.view().data() + done, size - done, start + done);
+    file_.require(count > 0);
+    done += count;
   }
-#ifdef __linux__
-  sync_file_range(file_.number(), start, bytes.size(), SYNC_FILE_RANGE_WRITE);  // The disk works while we do.
-#endif
-  return start;
 }
 
 void TableFileWriter::put(size_t table, std::span<const Key> keys, std::span<const Bytes> records) {
-  size_t size = 0;
-  for (size_t i = 0; i < keys.size(); ++i) size += sizeof(RecordHeader) + keys[i].bytes.size() + records[i].size();
-  ByteBuffer run;
-  run.reserve(size);
-  Vector<Placed> placed(keys.size());
+  std::unique_lock lock(mutex_);
   for (size_t i = 0; i < keys.size(); ++i) {
-    placed[i] = {.hash = keys[i].hash, .offset = run.size()};
-    store_unaligned(run.extend(sizeof(RecordHeader)),
-                    RecordHeader{.key_size = static_cast<uint32_t>(keys[i].bytes.size()),
-                                 .record_size = static_cast<uint32_t>(records[i].size())});
-    run.append(keys[i].bytes);
-    run.append(records[i]);
+    const RecordHeader header{.key_size = static_cast<uint32_t>(keys[i].bytes.size()),
+                              .record_size = static_cast<uint32_t>(records[i].size())};
+    tables_[table].push_back({.hash = keys[i].hash, .offset = append(bytes_of<RecordHeader>({&header, 1}))});
+    append(keys[i].bytes);
+    append(records[i]);
   }
-  const uint64_t start = append(run.view());
-  for (Placed& record : placed) record.offset += start;
-  const std::scoped_lock lock(mutex_);
-  tables_[table].insert(tables_[table].end(), placed.begin(), placed.end());
+  flush(std::move(lock), kBlockSize);
 }
 
 void TableFileWriter::finish() {
-  const auto add = [&](Bytes bytes) { return Extent{.offset = append(bytes), .size = bytes.size()}; };
+  const auto add = [&](Bytes bytes) {
+    const Extent extent{.offset = append({}), .size = bytes.size()};
+    for (size_t done = 0; done < bytes.size(); done += kBlockSize) {
+      append(bytes.substr(done, kBlockSize));
+      flush(std::unique_lock(mutex_), kBlockSize);
+    }
+    return extent;
+  };
   std::vector<Extent> indexes;
   for (Vector<Placed>& table : tables_) {
     Vector<uint64_t> slots(std::bit_ceil(table.size() * 3 / 2 + 1), 0);
@@ -164,6 +176,8 @@ void TableFileWriter::finish() {
   Trailer trailer{.indexes = add(bytes_of<Extent>(indexes))};
   std::ranges::copy(kSignature, trailer.signature.begin());
   append(bytes_of<Trailer>({&trailer, 1}));
+  flush(std::unique_lock(mutex_), 1);
+  if (syncing_.valid()) syncing_.get();
   file_.sync();
   Descriptor(folder_, O_RDONLY).sync();
 }

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <atomic>
+#include <future>
 #include <mutex>
 
+#include "base/byte_buffer.h"
 #include "store/descriptor.h"
 
 namespace tilesaw {
@@ -23,13 +24,17 @@ class TableFileWriter {
     uint64_t offset;
   };
 
-  // Returns where the bytes went.
+  // Returns where the bytes go.
   uint64_t append(Bytes bytes);
+  // Writes the whole blocks that are pending, or everything. It lets go of the lock.
+  void flush(std::unique_lock<std::mutex> lock, size_t block_size);
 
   std::filesystem::path folder_;
   Descriptor file_;
-  std::atomic<uint64_t> size_ = 0;
-  std::mutex mutex_;
+  std::mutex mutex_;  // Guards the rest.
+  uint64_t written_ = 0;
+  ByteBuffer pending_;
+  std::future<void> syncing_;
   std::vector<Vector<Placed>> tables_;
 };
 

@@ -9,9 +9,9 @@
 namespace tilesaw {
 namespace {
 
-// A tile reaches the pivot once the pieces since the last such one are about as large as that was. So a read merges
-// little more than a tile's worth, and a track of large tiles takes little more room than its events.
-constexpr size_t kBytesPerEvent = 32;
+// A tile reaches the pivot once the pieces since the last such one would take about as long to merge as it does. So
+// a read merges little more than a tile's worth, and a track of large tiles takes room in proportion to its events.
+constexpr size_t kBytesPerEvent = 128;
 constexpr size_t kAlwaysSmall = 128;
 
 // Makes the tiles of the pieces before the pivot, newest first.
@@ -26,7 +26,7 @@ class SuffixBuilder {
     const bool has_suffix = old_begin < std::min(old_end, plan_.old.pivot());
     const bool was_total = has_suffix && old_piece(old_begin).is_flagged(column_);
     weight_ += kBytesPerEvent * events.size();
-    for (Row piece = old_begin; piece < old_end; ++piece) weight_ += old_piece(piece)[column_].size();
+    for (Row piece = old_begin; piece < old_end; ++piece) weight_ += kBytesPerEvent + old_piece(piece)[column_].size();
     const bool is_total = was_total || weight_ + kAlwaysSmall >= total_size_;
 
     if (is_total && plan_.old.size() == 0) {

@@ -43,6 +43,10 @@ Lane::Rebuild RecordBuilder::cut(size_t index, Track old, EventRows events) {
     if (time >= reach.first_end) return bounds.end.floor(time);
     return time >= reach.last_start ? reach.last_start : bounds.start->floor(time);
   };
+  const auto end_of = [&](Instant start) {
+    if (start >= reach.first_end) return start + bounds.end.grid.step();
+    return start == reach.last_start ? reach.first_end : std::min(reach.first_end, start + bounds.start->grid.step());
+  };
   const size_t first_event = events.count_before(reach.first_start);
   Lane::Rebuild plan{.old = old,
                      .old_begin = old.count_before(reach.first_start),
@@ -53,12 +57,12 @@ Lane::Rebuild RecordBuilder::cut(size_t index, Track old, EventRows events) {
   for (Row next_old = plan.old_begin, next = 0; next_old < old.size() || next < times.size();) {
     const Instant start = piece_of(std::min(next_old < old.size() ? old.start(next_old) : kDistantFuture,
                                             next < times.size() ? times[next].time : kDistantFuture));
-    const auto is_inside = [&](const TimedRow& event) { return piece_of(event.time) == start; };
-    while (next_old < old.size() && piece_of(old.start(next_old)) == start) ++next_old;
+    const Instant end = end_of(start);
+    while (next_old < old.size() && old.start(next_old) < end) ++next_old;
     size_t leap = 1;  // Most pieces have few events.
-    for (; next + leap <= times.size() && is_inside(times[next + leap - 1]); leap *= 2) next += leap;
+    for (; next + leap <= times.size() && times[next + leap - 1].time < end; leap *= 2) next += leap;
     const auto unsure = times.subspan(next, std::min(leap - 1, times.size() - next));
-    next += std::ranges::partition_point(unsure, is_inside) - unsure.begin();
+    next += std::ranges::lower_bound(unsure, end, {}, &TimedRow::time) - unsure.begin();
     pieces_.push_back({.start = start, .old_end = next_old, .event_end = next});
     plan.pivot += start < reach.first_end;
   }
@@ -67,6 +71,7 @@ Lane::Rebuild RecordBuilder::cut(size_t index, Track old, EventRows events) {
 }
 
 void RecordBuilder::build_track(size_t index, Track old, EventRows events, ByteBuffer& out) {
+  if (old.size() == 0 && events.count_before(reaches_[index].first_start) == events.size()) return;
   const Lane::Rebuild plan = cut(index, old, events);
   const size_t count = plan.pieces.size();
   if (count == 0) return;

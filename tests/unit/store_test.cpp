@@ -92,12 +92,14 @@ TEST_F(StoreContract, ALoadIsUnseenUntilItsSwapAndReadersKeepWhatTheyHave) {
 }
 
 TEST_F(StoreContract, ASwapTrimsEntriesAndClaims) {
-  append("a", {{.time = 1, .identity = 7, .contents = 1, .row = 0}, {.time = 2, .identity = 7, .contents = 1, .row = 1}});
+  append("a",
+         {{.time = 1, .identity = 7, .contents = 1, .row = 0}, {.time = 2, .identity = 7, .contents = 1, .row = 1}});
   append("b");
   load("")->swap_in("", {{{.source = "events", .entries_before = 1, .claims_before = 2}}});
   EXPECT_EQ(log(0), Entries{});
   EXPECT_EQ(log(1), Entries{"b"});
-  append("c", {{.time = 1, .identity = 7, .contents = 1, .row = 0}, {.time = 2, .identity = 7, .contents = 1, .row = 1}});
+  append("c",
+         {{.time = 1, .identity = 7, .contents = 1, .row = 0}, {.time = 2, .identity = 7, .contents = 1, .row = 1}});
   EXPECT_EQ(store->read_log("events", 2, 3).entries.at(0).duplicates, std::vector<Row>{1});
 }
 
