@@ -6,7 +6,7 @@ SOURCES = $(shell find src python tests bench -name '*.cpp' -o -name '*.h')
 export PATH := $(ENV)/bin:$(PATH)
 export TZDIR := $(ENV)/share/zoneinfo
 
-.PHONY: build configure demo test sanitize lint format bench clean
+.PHONY: build configure demo test sanitize sanitize-threads lint format bench clean
 
 build: configure
 	@cmake --build --preset release --target tilesaw tilesaw_python
@@ -21,13 +21,26 @@ test: build build/env/.test-requirements
 	build/bin/unit_tests --gtest_brief=1
 	$(PYTHON) -m pytest -q
 
-# The tests that drive the program, under AddressSanitizer and UndefinedBehaviorSanitizer.
+# Sanitizers cannot see into Arrow's own allocator.
+sanitize sanitize-threads: export ARROW_DEFAULT_MEMORY_POOL := system
+
+# AddressSanitizer and UndefinedBehaviorSanitizer: first the program, then the store within Python.
+sanitize: export ASAN_OPTIONS := suppressions=$(CURDIR)/tests/asan.supp
 sanitize: build build/env/.test-requirements
-	cmake --preset sanitize
-	cmake --build --preset sanitize --target tilesaw unit_tests
-	build/sanitize/bin/unit_tests --gtest_brief=1
-	ASAN_OPTIONS=suppressions=$(CURDIR)/tests/asan.supp TILESAW=build/sanitize/bin/tilesaw \
-		$(PYTHON) -m pytest -q -m 'not resident_memory'
+	cmake --preset $@
+	cmake --build --preset $@ --target tilesaw tilesaw_python unit_tests
+	build/$@/bin/unit_tests --gtest_brief=1
+	TILESAW=build/$@/bin/tilesaw $(PYTHON) -m pytest -q -m 'not resident_memory'
+	LD_PRELOAD='$(ENV)/lib/libasan.so $(ENV)/lib/libstdc++.so' LSAN_OPTIONS=detect_leaks=0 \
+		build/$@/bin/python -m pytest -q tests/test_online_model.py tests/test_online_scenarios.py
+
+sanitize-threads: export TSAN_OPTIONS := halt_on_error=1 suppressions=$(CURDIR)/tests/tsan.supp
+sanitize-threads: build build/env/.test-requirements
+	cmake --preset $@
+	cmake --build --preset $@ --target tilesaw unit_tests
+	build/$@/bin/unit_tests --gtest_brief=1 --gtest_filter='Store*'
+	TILESAW=build/$@/bin/tilesaw $(PYTHON) -m pytest -q -m 'not resident_memory' \
+		tests/test_http*.py tests/test_tecton.py tests/test_python_online.py tests/test_online.py
 
 lint: configure
 	@clang-format --dry-run --Werror $(SOURCES)

@@ -59,7 +59,7 @@ def by_traffic(_options: Options) -> Iterator[Figure]:
             ("streamed over 5 s, read at their end", BURST, instant(end)),
             ("streamed over 5 s, read in their middle", BURST, instant(end - BURST_SPAN // 2)),
         )
-                # The first key is another, or the engine would read just one row.
+        # The first key is another, or the engine would read just one row.
         groups = {
             f"{family}, by events on the key, {where}": {
                 short(count): Read(family, [pl.DataFrame({"key": [0] + [key] * (ROWS[family] - 1)})], at)

@@ -56,9 +56,8 @@ def serve(features: Features, folder: Path, flight: dict[str, Any]) -> None:
         ingested = store.ingest("departures", streamed)
         served = store.get({key: flight[key] for key in ("carrier", "origin", "dest", "tailnum")}, at=now)
 
-    print(
-        f"\nCompacted up to {cutoff:%F %R}, ingested {ingested.accepted} flights, and read {flight['tailnum']} at {now:%F %R}:"
-    )
+    print(f"\nCompacted up to {cutoff:%F %R}, and ingested {ingested.accepted} flights.")
+    print(f"The flight of {flight['tailnum']} at {now:%F %R} has:")
     print(f"{'':34}{'served':24}backfilled")
     for name, value in served.items():
         print(f"{name:34}{value!s:24}{flight[name]}")
