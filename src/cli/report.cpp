@@ -131,6 +131,10 @@ std::string report_compaction(const Compacted& compacted, double seconds) {
                         source.name,
                         source.cutoff ? fmt::format("the cutoff is {}, and ", format_instant(*source.cutoff)) : "",
                         format_instant(source.horizon));
+    if (source.left_to_stream) {
+      text += fmt::format("Left out {} from the cutoff on, where only ingested ones count\n",
+                          counted(source.left_to_stream, "event"));
+    }
   }
   for (const auto& view : compacted.views)
     text += fmt::format("Stored {} of view {}\n", counted(view.keys, "key"), view.name);

@@ -58,7 +58,8 @@ void serve(const Options& options, ServerOptions own, bool compacts) {
     schedule.begin(wall_clock());
     compact_in_terminal(definitions, engine.store(), {.horizon = options.horizon}, options.resources);
   };
-  if (compacts) compact();
+  if (compacts) engine.store()->status().generation ? compact_again(compact, schedule) : compact();
+  if (was_signalled()) return;
   engine.refresh();
   const std::jthread warmer([&](const std::stop_token& stop) { keep_warm(engine, stop); });
   catch_signals();

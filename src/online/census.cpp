@@ -32,6 +32,14 @@ size_t Census::count(Instant from, Instant to) const {
   return total;
 }
 
+bool Census::falls_short(const Census& other, Instant from, Instant to) const {
+  return std::ranges::any_of(other.stretches_, [&](const auto& entry) {
+    const Instant hour = floor_to(entry.first, kHour);
+    const auto [begin, end] = std::pair(std::max(hour, from), std::min(hour + kHour, to));
+    return begin < end && count(begin, end) < other.count(begin, end);
+  });
+}
+
 std::optional<Instant> Census::newest_before(Instant time) const {
   const auto after = stretches_.lower_bound(time);
   return after == stretches_.begin() ? std::nullopt : std::optional(std::prev(after)->second.newest);

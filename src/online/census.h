@@ -20,6 +20,8 @@ class Census {
   void add(std::span<const Instant> times);
 
   size_t count(Instant from, Instant to) const;
+  // Whether in some hour from `from` up to `to` this has fewer events than the other.
+  bool falls_short(const Census& other, Instant from, Instant to) const;
   std::optional<Instant> newest_before(Instant time) const;
   // Where the first hour with events from `time` on begins, or `time` itself if that is later.
   std::optional<Instant> first_hour_from(Instant time) const;

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "offline/partitioning.h"
+#include "online/log_history.h"
 #include "online/view_compactor.h"
 #include "value/ipc.h"
 
@@ -49,7 +50,7 @@ class Compaction {
     scan_source(source, views, choose_batch_rows(source.data, 0, memory_limit),
                 [&](const SourceRows& rows, Dataset::Position position) {
                   for (ViewHistory& history : histories) history.add(rows, position);
-                  seam.add_history(rows.times);
+                  seam.add_history(rows);
                   progress_.done += rows.times.size();
                 });
 
@@ -61,6 +62,7 @@ class Compaction {
     result_.sources.push_back(
         {.name = compaction.name,
          .events = progress_.done,
+         .left_to_stream = source.definition.has_history() ? seam.count_from(compaction.cutoff) : 0,
          .cutoff = compaction.cutoff == kDistantPast ? std::nullopt : std::optional(compaction.cutoff),
          .horizon = compaction.horizon});
 

@@ -9,6 +9,7 @@ struct Compacted {
   struct Source {
     std::string name;
     size_t events = 0;
+    size_t left_to_stream = 0;      // Those of them from the cutoff on.
     std::optional<Instant> cutoff;  // None if there are no events to have one.
     Instant horizon = 0;
   };

@@ -1,5 +1,6 @@
 #include "online/cutoff.h"
 
+#include <ranges>
 #include <set>
 
 #include "base/names.h"
@@ -10,11 +11,50 @@ Seam::Seam(const Source& source, const Manifest::Source* previous, const Compact
            LogPosition log_end)
     : source_(source),
       settings_(source.definition.online),
-      previous_(previous ? *previous : Manifest::Source()),
+      // A log that was the history has lost nothing, and all of it is the stream's.
+      previous_(previous && !previous->log_is_history() ? *previous : Manifest::Source()),
       options_(options),
       now_(now),
       log_end_(log_end),
-      history_({previous_.cutoff, options.cutoff.value_or(now), now}) {}
+      history_({previous_.cutoff, options.cutoff.value_or(now), now}) {
+  if (options.force) return;
+  if (options.cutoff > now + settings_.max_future) {
+    throw DefinitionError("the cutoff {} is in the future, and nothing could be read until then",
+                          format_instant(*options.cutoff));
+  }
+  if (previous && !previous->log_is_history() && !source.definition.has_history()) {
+    throw DataError(
+        "source {} was compacted from a history that it no longer has; --force rebuilds it from its log alone",
+        quote(source.definition.name));
+  }
+}
+
+void Seam::add_history(const SourceRows& rows) {
+  if (!rows.id || log_end_ == 0 || !source_.definition.has_history()) return history_.add(rows.times);
+  Vector<Instant> others;
+  const std::scoped_lock lock(mutex_);
+  for (size_t row = 0; const Instant time : rows.times) {
+    rows.id->is_valid(row) && time >= previous_.cutoff ? void(identified_.emplace_back(time, rows.contents[row]))
+                                                       : others.push_back(time);
+    ++row;
+  }
+  history_.add(others);
+}
+
+void Seam::count_distinct_history() {
+  std::ranges::sort(identified_);
+  identified_.erase(std::ranges::unique(identified_).begin(), identified_.end());
+  history_.add(std::exchange(identified_, {}) | std::views::keys | std::ranges::to<Vector<Instant>>());
+}
+
+void Seam::refuse_lost_history() const {
+  const Instant newest = history_.newest_before(kDistantFuture).value_or(kDistantPast);
+  if (options_.force || newest >= previous_.watermark || newest + 1 >= previous_.trimmed_before) return;
+  throw DataError(
+      "source {}: history no longer reaches {}, so the export may be partial, and ingested events would be lost. "
+      "Nothing was changed; --force takes history as it is",
+      quote(source_.definition.name), format_instant(previous_.watermark));
+}
 
 Instant Seam::wanted() const {
   if (options_.cutoff) return *options_.cutoff;
@@ -27,7 +67,7 @@ Instant Seam::choose(const Census& stream) const {
   // The stream has never had to supply what was before the last cutoff.
   const Instant supplied_from = history_.newest_before(previous_.cutoff).value_or(kDistantPast - 1) + 1;
   if (log_end_ > 0 && wanted < std::max(supplied_from, previous_.trimmed_before)) {
-    if (!options_.cutoff) return std::max(previous_.cutoff, previous_.trimmed_before);
+    if (!options_.cutoff) return std::max(std::min(previous_.cutoff, now_), previous_.trimmed_before);
     throw DataError("source {}: the cutoff cannot move back from {} to {}, as the stream no longer has those events",
                     quote(source_.definition.name), format_instant(previous_.cutoff), format_instant(wanted));
   }
@@ -35,7 +75,7 @@ Instant Seam::choose(const Census& stream) const {
   const Instant trailing =
       std::max(floor_to(wanted - (options_.cutoff ? 0 : settings_.settle), kHour), std::min(wanted, previous_.cutoff));
   // A stream that began late, or missed events, would leave a gap.
-  return stream.count(trailing, wanted) < history_.count(trailing, wanted) ? wanted : trailing;
+  return stream.falls_short(history_, trailing, wanted) ? wanted : trailing;
 }
 
 void Seam::refuse_shrinking(const Census& stream, Instant cutoff) const {
@@ -51,16 +91,15 @@ void Seam::refuse_shrinking(const Census& stream, Instant cutoff) const {
       quote(source_.definition.name), exported, format_instant(from), format_instant(cutoff), streamed);
 }
 
-BulkLoad::Trim Seam::decide(const Store& store, Manifest::Source& compaction) const {
+BulkLoad::Trim Seam::decide(const Store& store, Manifest::Source& compaction) {
+  count_distinct_history();
   const SourceDefinition& definition = source_.definition;
   const LogPosition first = store.read_log(definition.name, 0, 0).first;
   const auto for_each_entry = [&](auto visit) {
-    LogCursor(store, definition, source_.data.schema(), {source_.time})
+    LogCursor(store, definition, {}, {})
         .for_each_run(first, log_end_, [&](const LogCursor::Run& run, LogPosition position) {
-          const Vector<Instant> times = run.batch.origin.blame(
-              definition.timestamp.text, [&] { return source_.time_reader.read(run.batch.columns[source_.time]); });
           for (size_t begin = 0; const size_t end : run.entry_ends) {
-            visit(std::span(times).subspan(begin, end - begin), position++);
+            visit(std::span(run.times).subspan(begin, end - begin), position++);
             begin = end;
           }
         });
@@ -70,6 +109,7 @@ BulkLoad::Trim Seam::decide(const Store& store, Manifest::Source& compaction) co
   // Recent reads of a log must stay exact, so the newest events stay in the stream.
   Instant cutoff = options_.cutoff.value_or(std::max(kDistantPast, wanted() - settings_.lookback));
   if (!log_is_history) {
+    refuse_lost_history();
     Census stream({previous_.cutoff, wanted()});
     for_each_entry([&](std::span<const Instant> times, LogPosition /*position*/) { stream.add(times); });
     cutoff = choose(stream);

@@ -3,6 +3,7 @@
 #include "online/census.h"
 #include "online/event_log.h"
 #include "online/manifest.h"
+#include "plan/events.h"
 
 namespace tilesaw {
 
@@ -20,10 +21,12 @@ class Seam {
        LogPosition log_end);
 
   // Thread-safe. All of history's times come before `decide`.
-  void add_history(std::span<const Instant> times) { history_.add(times); }
+  void add_history(const SourceRows& rows);
+  // After `decide`: how many of them are not before this cutoff.
+  size_t count_from(Instant cutoff) const { return history_.count(cutoff, kDistantFuture); }
 
   // Fills in the times and positions, and says what the log can lose. Throws DataError if good events would be lost.
-  BulkLoad::Trim decide(const Store& store, Manifest::Source& compaction) const;
+  BulkLoad::Trim decide(const Store& store, Manifest::Source& compaction);
 
   // The edges for which a batch-only view should have values, ascending.
   std::vector<Instant> finished_edges(const LeadingEdge& rule, Instant cutoff) const;
@@ -32,6 +35,8 @@ class Seam {
   // Where the cutoff would be without a stream.
   Instant wanted() const;
   Instant choose(const Census& stream) const;
+  void count_distinct_history();
+  void refuse_lost_history() const;
   void refuse_shrinking(const Census& stream, Instant cutoff) const;
 
   const Source& source_;
@@ -41,6 +46,9 @@ class Seam {
   Instant now_;
   LogPosition log_end_;
   Census history_;
+  // Events with ids that will be compared with the stream's, which has no duplicates: each one's time and contents.
+  std::mutex mutex_;
+  Vector<std::pair<Instant, Word>> identified_;
 };
 
 }  // namespace tilesaw

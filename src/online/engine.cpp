@@ -1,6 +1,7 @@
 #include "online/engine.h"
 
 #include "base/names.h"
+#include "online/log_history.h"
 
 namespace tilesaw {
 namespace {

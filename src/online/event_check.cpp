@@ -2,10 +2,11 @@
 
 #include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
+#include <arrow/type_traits.h>
 
 #include "base/names.h"
 #include "base/status.h"
-#include "online/keys.h"
+#include "online/identity.h"
 #include "value/from_arrow.h"
 
 namespace tilesaw {
@@ -44,6 +45,9 @@ void require_columns(const OnlineSource& online, const GivenRows& given, const B
 Array conform(const OnlineSource& online, const Array& array, size_t column) {
   const Source& source = online.source();
   const Type type = plain_type(source.data.schema()[column].type);
+  // A column that is unused and has no type yet is logged as it came.
+  if (type->id() == arrow::Type::NA && !std::ranges::contains(needed_columns(source, online.plans()), column))
+    return to_plain(array);
   if (column == source.time && type->id() != arrow::Type::NA) return to_plain(source.time_reader.respell(array, type));
   try {
     return to_plain(convert_given(array, type, strictness_of(online, column)));
@@ -54,7 +58,9 @@ Array conform(const OnlineSource& online, const Array& array, size_t column) {
 }
 
 void refuse_future(const Source& source, const Batch& batch, std::span<const Instant> times) {
-  const Instant latest = wall_clock() + source.definition.online.max_future;
+  // Today's date stands for its last microsecond.
+  const bool has_dates = arrow::is_date(plain_type(source.data.schema()[source.time].type)->id());
+  const Instant latest = wall_clock() + source.definition.online.max_future + (has_dates ? kDay : 0);
   const auto future = std::ranges::find_if(times, [&](Instant time) { return time > latest; });
   if (future == times.end()) return;
   throw DataError("{}, column {}: {} is further in the future than `max_future` allows",
@@ -62,23 +68,17 @@ void refuse_future(const Source& source, const Batch& batch, std::span<const Ins
                   format_instant(*future));
 }
 
-// A row claims its id under each view's key, and also its whole contents, which no change of keys affects.
-Vector<Write::Claim> make_claims(const SourceRows& rows, const std::map<Fingerprint, Column>& keys) {
-  const Vector<Key> ids = store_keys(*rows.id);
-  std::vector<Vector<Key>> hashes;
-  for (const auto& [fingerprint, column] : keys) hashes.push_back(store_keys(column));
-  Vector<Write::Claim> claims;
-  for (Row row = 0; row < ids.size(); ++row) {
-    if (!rows.id->is_valid(row)) continue;
-    const auto contents = static_cast<uint64_t>(rows.contents[row]);
-    claims.push_back({.time = rows.times[row], .identity = contents, .contents = contents, .row = row});
-    for (auto hash = hashes.begin(); const auto& [fingerprint, column] : keys) {
-      const uint64_t identity = stable_hash(ids[row].bytes, (*hash++)[row].hash ^ fingerprint);
-      if (column.is_valid(row))
-        claims.push_back({.time = rows.times[row], .identity = identity, .contents = contents, .row = row});
-    }
+// Gives a column for each of the source's, or null.
+Batch match_columns(const OnlineSource& online, const GivenRows& given, std::vector<size_t>& others) {
+  const Schema& schema = online.source().data.schema();
+  Batch batch{.columns = std::vector<Array>(schema.size()), .rows = given.batch.rows, .origin = given.batch.origin};
+  for (size_t i = 0; i < given.schema.size(); ++i) {
+    const auto column = find_field(schema, given.schema[i].name);
+    if (column && batch.columns[*column])
+      throw DataError("{} has the column {} twice", batch.origin.name, quote(schema[*column].name));
+    column ? void(batch.columns[*column] = given.batch.columns[i]) : others.push_back(i);
   }
-  return claims;
+  return batch;
 }
 
 }  // namespace
@@ -89,44 +89,43 @@ Strictness strictness_of(const OnlineSource& source, size_t column) {
                                                                                      : Strictness::kValue;
 }
 
-CheckedEvents::CheckedEvents(const OnlineSource& online, const GivenRows& given, bool may_omit) {
+CheckedEvents::CheckedEvents(const OnlineSource& online, const GivenRows& given, bool may_omit, bool hashes_contents) {
   const Source& source = online.source();
   const Schema& schema = source.data.schema();
-  const std::vector<size_t> needed = needed_columns(source, online.plans());
-  logged.batch = {.rows = given.batch.rows};
-  batch = {.columns = std::vector<Array>(schema.size()), .rows = given.batch.rows, .origin = given.batch.origin};
-  for (size_t i = 0; i < given.schema.size(); ++i) {
-    const auto column = find_field(schema, given.schema[i].name);
-    if (!column) {
-      ignored_fields.push_back(given.schema[i].name);
-      continue;
-    }
-    const Field& field = schema[*column];
-    if (batch.columns[*column]) throw DataError("{} has the column {} twice", batch.origin.name, quote(field.name));
-    // A column that is unused and has no type yet is logged as it came.
-    const bool stays = field.type->id() == arrow::Type::NA && !std::ranges::contains(needed, *column);
-    const Array& array = given.batch.columns[i];
-    batch.columns[*column] =
-        stays ? to_plain(array) : batch.origin.blame(field.name, [&] { return conform(online, array, *column); });
-    logged.schema.push_back({.name = field.name, .type = batch.columns[*column]->type()});
-    logged.batch.columns.push_back(batch.columns[*column]);
-  }
+  std::vector<size_t> others;
+  Batch batch = match_columns(online, given, others);
   require_columns(online, given, batch, may_omit);
-  for (size_t column = 0; column < schema.size(); ++column) {
-    if (batch.columns[column]) continue;
-    batch.columns[column] =
-        check(arrow::MakeArrayOfNull(plain_type(schema[column].type), static_cast<int64_t>(batch.rows)));
+  times =
+      batch.origin.blame(schema[source.time].name, [&] { return source.time_reader.read(batch.columns[source.time]); });
+  refuse_future(source, batch, times);
+
+  const auto log = [&](const std::string& name, Array array) {
+    logged.schema.push_back({.name = name, .type = array->type()});
+    logged.batch.columns.push_back(std::move(array));
+  };
+  const auto rows = static_cast<int64_t>(batch.rows);
+  for (size_t column = 0; Array& array : batch.columns) {
+    const Field& field = schema[column];
+    if (array) array = batch.origin.blame(field.name, [&] { return conform(online, array, column); });
+    log(field.name, array ? array : std::make_shared<arrow::NullArray>(rows));
+    if (!array) array = check(arrow::MakeArrayOfNull(plain_type(field.type), rows));
+    ++column;
+  }
+  // History may gain these columns, and features of them must then find these events' values.
+  for (const size_t other : others) {
+    ignored_fields.push_back(given.schema[other].name);
+    if (const Array& array = given.batch.columns[other]) log(ignored_fields.back(), to_plain(array));
   }
 
-  SourceRows rows(source, batch);
-  refuse_future(source, batch, rows.times);
+  if (source.id || hashes_contents) contents = hash_contents(source, batch, times);
+  SourceRows events(source, batch, times);
+  if (source.id) std::tie(events.id, events.contents) = std::pair(from_arrow(batch.columns[*source.id]), contents);
   std::map<Fingerprint, Column> keys;
   for (const View* view : online.plans()) {
-    ViewEvents events(*view, rows);
-    if (rows.id) keys.try_emplace(fingerprint_keys(*view), std::move(events.key));
+    ViewEvents seen(*view, events);
+    if (source.id) keys.try_emplace(fingerprint_keys(*view), std::move(seen.key));
   }
-  if (rows.id) claims = make_claims(rows, keys);
-  times = std::move(rows.times);
+  if (source.id) claims = make_claims(events, keys);
 }
 
 }  // namespace tilesaw

@@ -19,55 +19,27 @@
 namespace tilesaw {
 namespace {
 
-// An entry is the size of its schema, and then Arrow's messages for the schema and the rows.
-using SchemaSize = uint64_t;
-
-class LogReader final : public Reader {
- public:
-  LogReader(std::shared_ptr<const Store> store, SourceDefinition source, Schema schema, LogPosition first,
-            LogPosition end)
-      : store_(std::move(store)), source_(std::move(source)), first_(first), end_(end) {
-    schema_ = std::move(schema);
-    for (LogPosition next = first; next < end;) {
-      const LogSlice slice = store_->read_log(source_.name, next, end);
-      for (const LogSlice::Entry& entry : slice.entries) bytes_ += entry.bytes.size();
-      next = slice.entries.empty() ? end : next + slice.entries.size();
-    }
-    rows_ = bytes_ / (sizeof(Word) * schema_.size());
-  }
-
-  Pieces read(std::vector<size_t> columns, size_t /*batch_rows*/) const override {
-    return [this, columns, next = first_] mutable -> Piece {
-      if (next == end_) return nullptr;
-      auto slice = std::make_shared<LogSlice>(store_->read_log(source_.name, next, end_));
-      if (slice->entries.empty()) throw StoreError("the log of source {} was trimmed meanwhile", quote(source_.name));
-      next += slice->entries.size();
-      return [this, columns, slice](const Emit& emit) {
-        Batch batch = LogCursor(*store_, source_, schema_, columns).decode(std::move(*slice)).batch;
-        const std::vector<Array> all = std::exchange(batch.columns, {});
-        for (const size_t column : columns) batch.columns.push_back(all[column]);
-        emit(std::move(batch));
-      };
-    };
-  }
-
- private:
-  std::shared_ptr<const Store> store_;
-  SourceDefinition source_;
-  LogPosition first_;
-  LogPosition end_;
+// Arrow's messages for the schema and the rows follow. Their first column has the events' times, which the source's own
+// column may be too coarse for, and the name of that column.
+struct EntryHeader {
+  uint32_t schema_size;
+  uint32_t source_columns;
 };
 
 }  // namespace
 
-ByteBuffer encode_entry(const GivenRows& events) {
+ByteBuffer encode_entry(const Source& source, std::span<const Instant> times, const GivenRows& events) {
+  Schema schema = {{.name = source.definition.timestamp.text, .type = arrow::int64()}};
+  std::vector<Array> columns = {to_arrow(Column::of({times.begin(), times.end()}), arrow::int64())};
+  std::ranges::copy(events.schema, std::back_inserter(schema));
+  std::ranges::copy(events.batch.columns, std::back_inserter(columns));
+
   ByteBuffer entry;
-  const std::string schema = ipc::write_schema(events.schema);
-  store_unaligned(entry.extend(sizeof(SchemaSize)), SchemaSize{schema.size()});
-  entry.append(schema);
-  ipc::write_rows(
-      *arrow::RecordBatch::Make(to_arrow(events.schema), static_cast<int64_t>(events.batch.rows), events.batch.columns),
-      entry);
+  const std::string encoded = ipc::write_schema(schema);
+  store_unaligned(entry.extend(sizeof(EntryHeader)), EntryHeader{static_cast<uint32_t>(encoded.size()),
+                                                                 static_cast<uint32_t>(source.data.schema().size())});
+  entry.append(encoded);
+  ipc::write_rows(*arrow::RecordBatch::Make(to_arrow(schema), std::ssize(times), std::move(columns)), entry);
   return entry;
 }
 
@@ -80,33 +52,41 @@ LogCursor::LogCursor(const Store& store, const SourceDefinition& source, Schema 
   for (Field& field : schema_) field.type = plain_type(field.type);
 }
 
+void LogCursor::lay_out(Bytes encoded_schema, size_t source_columns) {
+  layout_ = {.encoded = std::string(encoded_schema), .schema = ipc::read_schema(encoded_schema)};
+  Schema fields = from_arrow(*layout_.schema);
+  const std::string time_column = std::exchange(fields[0].name, "");
+  if (!same_name(time_column, source_.timestamp.text)) layout_.new_time = find_field(fields, source_.timestamp.text);
+  for (const size_t column : columns_) layout_.columns.push_back(find_field(fields, schema_[column].name));
+  if (std::ranges::all_of(layout_.columns, &std::optional<size_t>::has_value)) return;
+  for (const Field& field : std::span(fields).subspan(1, source_columns)) {
+    if (!find_field(schema_, field.name)) layout_.vanished = field.name;
+  }
+}
+
 std::shared_ptr<arrow::RecordBatch> LogCursor::decode(LogSlice::Entry entry) {
   const std::shared_ptr<arrow::Buffer> bytes = adopt(std::move(entry.bytes));
-  const auto schema_size = TileReader(Bytes(*bytes)).read<SchemaSize>();
-  if (const Bytes schema = Bytes(*bytes).substr(sizeof(SchemaSize), schema_size); schema != entry_schema_bytes_) {
-    entry_schema_ = ipc::read_schema(schema);
-    entry_schema_bytes_ = schema;
-    const Schema fields = from_arrow(*entry_schema_);
-    entry_columns_.clear();
-    for (const size_t column : columns_) entry_columns_.push_back(find_field(fields, schema_[column].name));
-  }
+  const auto header = TileReader(Bytes(*bytes)).read<EntryHeader>();
+  const Bytes schema = Bytes(*bytes).substr(sizeof header, header.schema_size);
+  if (schema != layout_.encoded) lay_out(schema, header.source_columns);
   auto rows =
-      ipc::read_rows(entry_schema_, arrow::SliceBuffer(bytes, static_cast<int64_t>(sizeof(SchemaSize) + schema_size)));
+      ipc::read_rows(layout_.schema, arrow::SliceBuffer(bytes, static_cast<int64_t>(sizeof header + schema.size())));
   if (entry.duplicates.empty()) return rows;
   Vector<Word> is_kept(rows->num_rows(), 1);
   for (const Row row : entry.duplicates) is_kept.at(row) = 0;
   return check(arrow::compute::Filter(rows, to_arrow(Column::of(std::move(is_kept)), arrow::boolean()))).record_batch();
 }
 
-Array LogCursor::conform(const Array& array, size_t column) const {
-  const Field& field = schema_[column];
-  if (array->type()->Equals(field.type)) return array;
-  try {
-    const bool is_time = same_name(field.name, source_.timestamp.text);
-    return to_plain(is_time ? time_reader_.respell(array, field.type) : convert(array, field.type, Strictness::kValue));
-  } catch (const RowError& error) {
-    throw DataError("the log of source {}, column {}: {}", quote(source_.name), quote(field.name), error.what());
+Array LogCursor::read_column(const arrow::RecordBatch& entry, size_t index) const {
+  const Field& field = schema_[columns_[index]];
+  if (!layout_.columns[index]) {
+    if (layout_.vanished.empty()) return nullptr;
+    throw DataError("it is missing, and may be what was called {}", quote(layout_.vanished));
   }
+  const Array array = entry.column(static_cast<int>(*layout_.columns[index]));
+  if (array->type()->Equals(field.type)) return array;
+  const bool is_time = same_name(field.name, source_.timestamp.text);
+  return to_plain(is_time ? time_reader_.respell(array, field.type) : convert(array, field.type, Strictness::kValue));
 }
 
 LogCursor::Run LogCursor::decode(LogSlice slice) {
@@ -116,10 +96,21 @@ LogCursor::Run LogCursor::decode(LogSlice slice) {
   for (LogSlice::Entry& entry : slice.entries) {
     const auto rows = decode(std::move(entry));
     run.entry_ends.push_back(run.batch.rows += rows->num_rows());
+    const Array time_column = rows->column(static_cast<int>(layout_.new_time.value_or(0)));
+    const Vector<Instant> times = run.batch.origin.blame(source_.timestamp.text, [&] {
+      return layout_.new_time ? time_reader_.read(time_column) : from_arrow(time_column).words;
+    });
+    run.times.insert(run.times.end(), times.begin(), times.end());
     for (size_t i = 0; i < columns_.size(); ++i) {
-      parts[i].push_back(entry_columns_[i]
-                             ? conform(rows->column(static_cast<int>(*entry_columns_[i])), columns_[i])
-                             : check(arrow::MakeArrayOfNull(schema_[columns_[i]].type, rows->num_rows())));
+      const Field& field = schema_[columns_[i]];
+      Array array;
+      try {
+        array = read_column(*rows, i);
+      } catch (const DataError& error) {
+        run.faults[columns_[i]] =
+            fmt::format("{}, column {}: {}", run.batch.origin.name, quote(field.name), error.what());
+      }
+      parts[i].push_back(array ? array : check(arrow::MakeArrayOfNull(field.type, rows->num_rows())));
     }
   }
   for (size_t i = 0; i < columns_.size(); ++i) {
@@ -137,19 +128,6 @@ void LogCursor::for_each_run(LogPosition from, LogPosition to,
     if (count == 0) return;
     consume(decode(std::move(slice)), std::exchange(from, from + count));
   }
-}
-
-std::vector<LogPosition> use_logs_as_history(Definitions& definitions, const std::shared_ptr<const Store>& store) {
-  std::vector<LogPosition> ends;
-  for (SourceDefinition& source : definitions.sources) {
-    const LogSlice log = store->read_log(source.name, 0, 0);
-    ends.push_back(log.end);
-    if (source.has_history() || source.columns.empty()) continue;
-    source.stand_in = [store, source, first = log.first, end = log.end](const Schema& declared) {
-      return std::make_unique<LogReader>(store, source, declared, first, end);
-    };
-  }
-  return ends;
 }
 
 }  // namespace tilesaw

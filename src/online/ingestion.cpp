@@ -62,9 +62,13 @@ void Ingestion::add_dataset(size_t source, const Dataset& data, Absent absent) {
 }
 
 void Ingestion::add_json(size_t source, std::string_view text, Origin origin) {
-  if (absl::StripLeadingAsciiWhitespace(text).starts_with('[')) {
+  const std::string_view start = absl::StripLeadingAsciiWhitespace(text);
+  const bool is_indented_object = start.starts_with("{\n") || start.starts_with("{\r");
+  if (start.starts_with('[') || is_indented_object) {
     const JsonDocument document(text);
-    return add_objects(source, document.root().elements[0], document.root().list_ends[0], origin);
+    const Cells& root = document.root();
+    return is_indented_object ? add_objects(source, root, 1, origin)
+                              : add_objects(source, root.elements[0], root.list_ends[0], origin);
   }
   Vector<char> padded(text.size() + 1 + kTextPadding, '\n');
   std::ranges::copy(text, padded.data());
@@ -96,7 +100,7 @@ void Ingestion::add_cells(size_t source, std::span<const Cells> columns, size_t 
       given.add(cells.name, cells, column == online.source().time ? arrow::utf8() : schema[*column].type,
                 strictness_of(online, *column));
     } else {
-      given.add_unread(cells.name);
+      given.add_untyped(cells);
     }
   }
   add(source, given, Absent::kNull, staged_.size());
@@ -105,9 +109,8 @@ void Ingestion::add_cells(size_t source, std::span<const Cells> columns, size_t 
 void Ingestion::add(size_t source, const GivenRows& given, Absent absent, Dataset::Position position) {
   if (given.batch.rows == 0) return;
   const OnlineSource& online = epoch_->source(source);
-  CheckedEvents events(online, given, absent == Absent::kNull);
-  const Vector<Word> hashes = idempotency_key_.empty() ? Vector<Word>() : hash_rows(events.batch);
-  Vector<char> bytes = encode_entry(events.logged).release();
+  CheckedEvents events(online, given, absent == Absent::kNull, !idempotency_key_.empty());
+  Vector<char> bytes = encode_entry(online.source(), events.times, events.logged).release();
   const size_t size = bytes.size();
   const bool has_late = std::ranges::min(events.times) < online.first_streamed();
   Staged staged{.source = source,
@@ -122,7 +125,7 @@ void Ingestion::add(size_t source, const GivenRows& given, Absent absent, Datase
   const std::scoped_lock lock(mutex_);
   staged_.push_back(std::move(staged));
   ignored_fields_[source].insert(events.ignored_fields.begin(), events.ignored_fields.end());
-  for (const Word hash : hashes) digest_ += stable_hash(hash);
+  for (const Word hash : events.contents) digest_ += stable_hash(hash);
 }
 
 std::vector<Ingested> Ingestion::commit() {

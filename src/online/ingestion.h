@@ -29,7 +29,7 @@ class Ingestion {
   // `source` is a position in the definitions.
   void add_file(size_t source, const Location& location, bool infer_from_all);
   void add_table(size_t source, std::shared_ptr<arrow::Table> table, const std::string& name);
-  // JSON lines, or a JSON array of objects.
+  // JSON lines, a JSON array of objects, or one object on several lines.
   void add_json(size_t source, std::string_view text, Origin origin);
   void add_objects(size_t source, const Cells& objects, size_t rows, const Origin& origin);
 

@@ -39,9 +39,21 @@ GivenRows GivenRows::of_request(const arrow::Table& table) {
 
 void GivenRows::add(const std::string& name, const Cells& cells, const Type& type, Strictness strictness) {
   Typing typing = Typing::declared({.name = name, .type = type->id() == arrow::Type::NA ? arrow::utf8() : type});
-  typing.is_identifier = strictness == Strictness::kIdentity;
+  typing.is_identifier = strictness == Strictness::kIdentity || arrow::is_integer(type->id());
   batch.columns.push_back(batch.origin.blame(name, [&] { return typing.convert(&cells, batch.rows); }));
   schema.push_back(std::move(typing.field));
+}
+
+void GivenRows::add_untyped(const Cells& cells) {
+  const bool is_nested = !cells.elements.empty() || !cells.fields.empty();
+  try {
+    const Typing typing =
+        is_nested ? Typing::choose(Evidence::gather(cells, nullptr, false), '.', false) : Typing::as_text(cells.name);
+    batch.columns.push_back(typing.convert(&cells, batch.rows));
+    schema.push_back(typing.field);
+  } catch (const RowError&) {
+    add_unread(cells.name);
+  }
 }
 
 Array convert_given(const Array& array, const Type& type, Strictness strictness) {
@@ -54,7 +66,8 @@ Array convert_given(const Array& array, const Type& type, Strictness strictness)
     throw RowError(row, "{} ({}) cannot be read as {}", quote_value(array, row), type_name(array->type()),
                    type_name(type));
   }
-  return convert(array, type, strictness);
+  const bool may_be_code = from == Family::kAny && arrow::is_integer(type->id());
+  return convert(array, type, may_be_code ? Strictness::kIdentity : strictness);
 }
 
 }  // namespace tilesaw

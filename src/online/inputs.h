@@ -15,6 +15,9 @@ struct GivenRows {
   // Adds a column of JSON, which is read as this type. Throws DataError naming the row and the field.
   void add(const std::string& name, const Cells& cells, const Type& type, Strictness strictness);
 
+  // The same without a type: single values stay text. If the cells are of mixed shapes, it is left unread.
+  void add_untyped(const Cells& cells);
+
   // Adds a column's name alone, for messages.
   void add_unread(std::string name) {
     schema.push_back({.name = std::move(name)});
@@ -25,7 +28,7 @@ struct GivenRows {
   Batch batch;
 };
 
-// As `convert`, but a number is not taken for a boolean or a time, nor the reverse.
+// As `convert`, but a number is not taken for a boolean or a time, nor the reverse, and 007 is not 7.
 Array convert_given(const Array& array, const Type& type, Strictness strictness);
 
 }  // namespace tilesaw

@@ -76,7 +76,7 @@ JoinReader::Obstacle JoinReader::find_edge(Instant time, const LeadingEdge& rule
   const Manifest::Source& compaction = source_.compaction();
   if (time < compaction.cutoff) return Obstacle::kBeforeCutoff;
   if (time > compaction.horizon) return Obstacle::kOverdue;
-  if (!view_.fault.empty()) return Obstacle::kFault;
+
   const std::optional<Duration>& max_lag = source_.source().definition.online.max_lag;
   const bool needs_watermark = max_lag || rule.kind == LeadingEdge::Kind::kLatestEventTime;
   if (needs_watermark && time < source_.times().first_known()) return Obstacle::kBeforeLookback;
@@ -133,8 +133,10 @@ void JoinReader::read_each(const Column& keys, std::span<const Instant> times, c
   for (size_t position = 0, next = 0; position < definition_.features.size(); ++position) {
     const bool is_served = next < served_.size() && served_[next] == position;
     const Type& type = view().features[definition_.features[position]].type;
-    answer.columns.push_back(is_served ? std::move(values.columns[next++])
-                                       : Column::nulls(ValueType::of(type).form(), count));
+    next += is_served;
+    answer.columns.push_back(is_served && (view_.faults.empty() || fault_of(position).empty())
+                                 ? std::move(values.columns[next - 1])
+                                 : Column::nulls(ValueType::of(type).form(), count));
   }
   answer.is_known.push_back(std::move(rows.is_known));
 }
@@ -172,26 +174,38 @@ FeatureValues JoinReader::read_finished(Rows& rows, size_t first, size_t count) 
   return finished::read(records, finished_, blank_);
 }
 
+std::string_view JoinReader::fault_of(size_t position) const {
+  if (!std::ranges::binary_search(served_, position))
+    return "not compacted with this definition; run `tilesaw compact`";
+  return view_.faults.empty() || view_.is_batch_only() ? std::string_view()
+                                                       : view_.faults[definition_.features[position]];
+}
+
 void JoinReader::report(const Column& keys, const Rows& rows, const FeatureValues& values, Answer& answer) const {
-  std::map<Obstacle, Row> reasons;
-  const auto add = [&](size_t row, size_t position, Obstacle obstacle) {
+  std::map<Obstacle, std::string> explained;
+  const auto reason_for = [&](Obstacle obstacle) -> std::string_view {
+    if (!explained.contains(obstacle)) explained.emplace(obstacle, explain(obstacle));
+    return explained.at(obstacle);
+  };
+  const auto add = [&](size_t row, size_t position, std::string_view reason) {
     if (!keys.is_valid(row)) return;  // It is null in a backfill too.
-    const auto [reason, is_new] = reasons.try_emplace(obstacle, answer.reasons.size());
-    if (is_new) answer.reasons.push_back(explain(obstacle));
+    const size_t number = std::ranges::find(answer.reasons, reason) - answer.reasons.begin();
+    if (number == answer.reasons.size()) answer.reasons.emplace_back(reason);
     answer.unavailable.push_back({.row = static_cast<Row>(row),
                                   .feature = static_cast<Row>(answer.columns.size() + position),
-                                  .reason = reason->second});
+                                  .reason = static_cast<Row>(number)});
   };
-  const bool serves_all = served_.size() == definition_.features.size();
+  const bool serves_all = served_.size() == definition_.features.size() && view_.faults.empty();
   for (size_t row = 0; row < rows.obstacles.size(); ++row) {
-    if (serves_all && rows.obstacles[row] == Obstacle::kNone) continue;
+    const Obstacle obstacle = rows.obstacles[row];
+    if (serves_all && obstacle == Obstacle::kNone) continue;
     for (size_t position = 0; position < definition_.features.size(); ++position) {
-      const Obstacle obstacle =
-          std::ranges::binary_search(served_, position) ? rows.obstacles[row] : Obstacle::kNotCompacted;
-      if (obstacle != Obstacle::kNone) add(row, position, obstacle);
+      const std::string_view fault = fault_of(position);
+      if (!fault.empty() || obstacle != Obstacle::kNone)
+        add(row, position, fault.empty() ? reason_for(obstacle) : fault);
     }
   }
-  for (const auto& [column, row] : values.overflows) add(row, served_[column], Obstacle::kOverflow);
+  for (const auto& [column, row] : values.overflows) add(row, served_[column], reason_for(Obstacle::kOverflow));
 }
 
 std::string JoinReader::explain(Obstacle obstacle) const {
@@ -210,12 +224,8 @@ std::string JoinReader::explain(Obstacle obstacle) const {
                                                  format_instant(compaction.horizon));
     case Obstacle::kLagging:
       return fmt::format("source {} is further behind than its `max_lag`", source);
-    case Obstacle::kFault:
-      return view_.fault;
-    case Obstacle::kOverflow:
-      return "the sum is past the range of a 64-bit integer";
     default:
-      return "not compacted with this definition; run `tilesaw compact`";
+      return "the sum is past the range of a 64-bit integer";
   }
 }
 

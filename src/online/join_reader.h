@@ -29,8 +29,7 @@ class JoinReader {
     kBeforeLookback,
     kOverdue,
     kLagging,
-    kFault,
-    kNotCompacted,
+
     kOverflow
   };
   struct Rows;
@@ -41,6 +40,8 @@ class JoinReader {
   FeatureValues read_values(Rows& rows, size_t first, size_t count) const;
   FeatureValues read_tiles(Rows& rows, size_t first, size_t count) const;
   FeatureValues read_finished(Rows& rows, size_t first, size_t count) const;
+  // Why one of the join's features cannot be read in any row. Empty if it can.
+  std::string_view fault_of(size_t position) const;
   void report(const Column& keys, const Rows& rows, const FeatureValues& values, Answer& answer) const;
   std::string explain(Obstacle obstacle) const;
 

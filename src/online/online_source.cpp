@@ -1,5 +1,7 @@
 #include "online/online_source.h"
 
+#include <ranges>
+
 #include "base/names.h"
 #include "base/parallel.h"
 #include "base/sort.h"
@@ -51,6 +53,21 @@ std::optional<Layout::Place> OnlineView::locate(Fingerprint fingerprint) const {
   return found == stored.end() ? std::nullopt : std::optional(found->second);
 }
 
+void OnlineView::spoil(const std::string& cause, size_t column) {
+  const View& view = layout.view;
+  const auto uses = [&](size_t output) { return view.program.lineage(output).columns.contains(column); };
+  const auto uses_input = [&](std::optional<size_t> input) { return input && uses(view.inputs[*input].output); };
+  is_spoilt |= column == kEveryColumn || column == view.source.sequence ||
+               view.program.filter_lineage().columns.contains(column) ||
+               std::ranges::any_of(std::views::iota(size_t{0}, view.key_types.size()), uses);
+  faults.resize(view.features.size());
+  for (size_t index = 0; const Feature& feature : view.features) {
+    std::string& fault = faults[index++];
+    const bool is_affected = is_spoilt || uses_input(feature.input) || uses_input(feature.bucket);
+    if (is_affected && fault.empty()) fault = "a logged event cannot be used: " + cause;
+  }
+}
+
 OnlineSource::OnlineSource(Plan& plan, size_t index, const Store& store, const Manifest& manifest, bool keeps_events)
     : source_(plan.source(index)),
       store_(store),
@@ -84,14 +101,14 @@ void OnlineSource::add(LogSlice slice, Instant from, const Exclusively& exclusiv
       step();
     } catch (const std::exception& error) {
       exclusively([&] {
-        for (OnlineView& view : views) view.fault = fmt::format("a logged event cannot be used: {}", error.what());
+        for (OnlineView& view : views) view.spoil(error.what(), OnlineView::kEveryColumn);
       });
     }
   };
   const auto add_rows = [&](const SourceRows& rows) {
     std::vector<std::optional<ViewHead::Additions>> additions(views_.size());
     for (size_t i = 0; OnlineView& view : views_) {
-      const bool is_read = !view.is_batch_only() && (view.table || is_all_in_log_) && view.fault.empty() &&
+      const bool is_read = !view.is_batch_only() && (view.table || is_all_in_log_) && !view.is_spoilt &&
                            !(view.wanted && view.wanted->empty());
       or_spoil(std::span(&view, 1), [&] {
         if (is_read) additions[i].emplace(view.layout, rows, from, view.wanted ? &*view.wanted : nullptr);
@@ -109,10 +126,15 @@ void OnlineSource::add(LogSlice slice, Instant from, const Exclusively& exclusiv
     events_followed_ += times.size();
   };
   or_spoil(views_, [&] {
-    const Batch batch = cursor_.decode(std::move(slice)).batch;
-    for (size_t first = 0; first < batch.rows; first += kRowsAtOnce) {
-      const Batch part = batch.slice(first, std::min(kRowsAtOnce, batch.rows - first));
-      add_rows(SourceRows(source_, part));
+    const LogCursor::Run run = cursor_.decode(std::move(slice));
+    for (const auto& [column, cause] : run.faults) {
+      exclusively([&] {
+        for (OnlineView& view : views_) view.spoil(cause, column);
+      });
+    }
+    for (size_t first = 0; first < run.batch.rows; first += kRowsAtOnce) {
+      const auto times = std::span(run.times).subspan(first, std::min(kRowsAtOnce, run.batch.rows - first));
+      add_rows(SourceRows(source_, run.batch.slice(first, times.size()), {times.begin(), times.end()}));
     }
   });
 }

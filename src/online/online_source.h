@@ -19,6 +19,10 @@ struct OnlineView {
   // Where the generation has these tiles or values, as a track and a column.
   std::optional<Layout::Place> locate(Fingerprint fingerprint) const;
 
+  // Marks the features that depend on this column of the source.
+  static constexpr size_t kEveryColumn = ~size_t{0};
+  void spoil(const std::string& cause, size_t column);
+
   Layout layout;
   std::optional<size_t> table;  // None if it is not compacted.
   std::vector<Instant> edges;   // Those with finished values.
@@ -26,7 +30,9 @@ struct OnlineView {
 
   ViewHead head;
   std::optional<ViewHead::KeyHashes> wanted;  // If set, the head has only these keys.
-  std::string fault;                          // Why the head lacks events, if it does.
+  // For each feature, why the head lacks some of its events, if it does. Empty while none does.
+  std::vector<std::string> faults;
+  bool is_spoilt = false;  // All do.
 };
 
 // A source's views, kept up with its log.

@@ -28,8 +28,8 @@ void CompactionSchedule::begin(Instant now) {
   // A batch-only view needs its next edge finished, whether or not history has anything new for it.
   for (const ViewDefinition& view : definitions_.views) {
     if (!view.is_batch_only()) continue;
-    next_compaction_ =
-        std::min(next_compaction_, floor_to(now, view.edge.schedule) + view.edge.schedule + view.edge.delay / 2);
+    next_compaction_ = std::min(next_compaction_, floor_to(now, view.edge.schedule) + view.edge.schedule +
+                                                      std::min(view.edge.delay, view.edge.schedule) / 2);
   }
 }
 

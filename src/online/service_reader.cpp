@@ -12,6 +12,20 @@
 #include "value/to_arrow.h"
 
 namespace tilesaw {
+namespace {
+
+void put_in_order(std::vector<Answer::Unavailable>& unavailable) {
+  std::ranges::sort(unavailable);
+  const auto cell = [](const Answer::Unavailable& entry) { return std::pair(entry.row, entry.feature); };
+  unavailable.erase(std::ranges::unique(unavailable, {}, cell).begin(), unavailable.end());
+}
+
+// A null among `rows` gives a null.
+Array take_rows(const Array& array, const Column& rows) {
+  return check(arrow::compute::Take(*to_plain(array), *to_arrow(rows, arrow::int64())));
+}
+
+}  // namespace
 
 ServiceReader::ServiceReader(Service service, std::vector<JoinReader> joins)
     : service_(std::move(service)),
@@ -87,9 +101,7 @@ void ServiceReader::derive(const Request& request, Answer& answer) const {
     const Answer::Unavailable cause = unavailable[i];
     for (const Row feature : dependents_[cause.feature]) unavailable.push_back({cause.row, feature, cause.reason});
   }
-  std::ranges::sort(unavailable);
-  const auto cell = [](const Answer::Unavailable& entry) { return std::pair(entry.row, entry.feature); };
-  unavailable.erase(std::ranges::unique(unavailable, {}, cell).begin(), unavailable.end());
+  put_in_order(unavailable);
   if (!service_.derived) return;
 
   Batch scope = request.inputs;
@@ -97,7 +109,12 @@ void ServiceReader::derive(const Request& request, Answer& answer) const {
     if (column < service_.input_count) continue;
     scope.columns[column] = to_arrow(answer.columns[column - service_.input_count], service_.scope[column].type);
   }
-  answer.derived = service_.derived->run(scope).outputs;
+  try {
+    answer.derived = service_.derived->run(scope).outputs;
+  } catch (const DataError&) {
+    if (unavailable.empty()) throw;
+    return derive_for_whole_rows(scope, answer);  // The null of an unavailable input may be what the SQL refused.
+  }
   std::map<size_t, Column> kept_rows;  // Of the derived features with rows to make null.
   for (const Answer::Unavailable& entry : unavailable) {
     if (entry.feature < dependents_.size()) continue;
@@ -106,10 +123,28 @@ void ServiceReader::derive(const Request& request, Answer& answer) const {
     rows.set_null(entry.row);
   }
   for (Array& array : answer.derived) array = to_plain(array);
-  for (auto& [index, rows] : kept_rows) {
-    answer.derived[index] =
-        check(arrow::compute::Take(*answer.derived[index], *to_arrow(std::move(rows), arrow::int64())));
+  for (const auto& [index, rows] : kept_rows) answer.derived[index] = take_rows(answer.derived[index], rows);
+}
+
+void ServiceReader::derive_for_whole_rows(Batch scope, Answer& answer) const {
+  std::map<Row, Row> reasons;  // By row.
+  for (const Answer::Unavailable& entry : answer.unavailable) {
+    if (entry.feature >= dependents_.size()) reasons.emplace(entry.row, entry.reason);
   }
+  Column whole;
+  Column places = Column::of(Vector<Word>(answer.rows));
+  for (Row row = 0; row < answer.rows; ++row) {
+    places.words[row] = std::ssize(whole.words);
+    reasons.contains(row) ? places.set_null(row) : whole.words.push_back(row);
+  }
+  for (Array& column : scope.columns) column = column ? take_rows(column, whole) : nullptr;
+  scope.rows = whole.size();
+  for (const Array& output : service_.derived->run(scope).outputs) {
+    const auto feature = static_cast<Row>(dependents_.size() + answer.derived.size());
+    for (const auto& [row, reason] : reasons) answer.unavailable.push_back({row, feature, reason});
+    answer.derived.push_back(take_rows(output, places));
+  }
+  put_in_order(answer.unavailable);
 }
 
 }  // namespace tilesaw

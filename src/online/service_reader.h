@@ -36,6 +36,8 @@ class ServiceReader {
 
  private:
   Strictness strictness_of(size_t input) const;
+  // Leaves out the rows in which any derived feature is unavailable, and makes all of theirs so.
+  void derive_for_whole_rows(Batch scope, Answer& answer) const;
 
   Service service_;
   std::vector<JoinReader> joins_;

@@ -13,6 +13,19 @@
 namespace tilesaw {
 namespace {
 
+Vector<Word> hash_rows(const Batch& batch) {
+  Vector<Word> hashes(batch.rows, 0);
+  for (const Array& array : batch.columns) {
+    const Column column = from_arrow(array);
+    column.visit([&](auto values) {
+      for (size_t row = 0; row < batch.rows; ++row) {
+        hashes[row] = static_cast<Word>(stable_hash(values[row], hashes[row] + column.is_valid(row)));
+      }
+    });
+  }
+  return hashes;
+}
+
 Column as_bucket(const Array& array) {
   Column values = from_arrow(array);
   if (is_text(array->type())) return values;
@@ -41,23 +54,15 @@ Column spread(const Column& column, std::span<const Row> kept, size_t rows) {
 
 }  // namespace
 
-Vector<Word> hash_rows(const Batch& batch) {
-  Vector<Word> hashes(batch.rows, 0);
-  for (const Array& array : batch.columns) {
-    const Column column = from_arrow(array);
-    column.visit([&](auto values) {
-      for (size_t row = 0; row < batch.rows; ++row) {
-        hashes[row] = static_cast<Word>(stable_hash(values[row], hashes[row] + column.is_valid(row)));
-      }
-    });
-  }
-  return hashes;
+SourceRows::SourceRows(const Source& source, const Batch& batch, Vector<Instant> times)
+    : batch(batch), times(std::move(times)) {
+  if (source.sequence) sequence = from_arrow(batch.columns[*source.sequence]);
 }
 
-SourceRows::SourceRows(const Source& source, const Batch& batch) : batch(batch) {
-  times = batch.origin.blame(source.data.schema()[source.time].name,
-                             [&] { return source.time_reader.read(batch.columns[source.time]); });
-  if (source.sequence) sequence = from_arrow(batch.columns[*source.sequence]);
+SourceRows::SourceRows(const Source& source, const Batch& batch)
+    : SourceRows(source, batch, batch.origin.blame(source.data.schema()[source.time].name, [&] {
+        return source.time_reader.read(batch.columns[source.time]);
+      })) {
   if (source.id) {
     id = from_arrow(batch.columns[*source.id]);
     contents = hash_rows(batch);

@@ -4,13 +4,12 @@
 
 namespace tilesaw {
 
-// A hash of each row, in all of its columns.
-Vector<Word> hash_rows(const Batch& batch);
-
 // A batch of a source's rows, as the engine's columns.
 struct SourceRows {
   // `batch` has a column for each of the source's, or null for one that no view needs.
   SourceRows(const Source& source, const Batch& batch);
+  // For rows whose times are known, and whose ids are of no interest.
+  SourceRows(const Source& source, const Batch& batch, Vector<Instant> times);
 
   const Batch& batch;
   Vector<Instant> times;

@@ -104,6 +104,7 @@ Source Source::open(const Definitions& definitions, size_t index, bool infer_fro
   if (source.sequence && !source.data.schema()[*source.sequence].doubt.empty()) {
     throw DataError("{}", source.data.schema()[*source.sequence].doubt);
   }
+  source.time = find_field(source.data.schema(), kExactTime).value_or(source.time);
   return source;
 }
 

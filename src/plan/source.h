@@ -7,6 +7,9 @@ namespace tilesaw {
 
 // A source's history, opened.
 struct Source {
+  // A column that a log adds, and that takes the place of the `timestamp` one as the events' times.
+  static constexpr const char* kExactTime = "__tilesaw_time";
+
   // Without history, the schema is that of `columns` and there are no rows.
   static Source open(const Definitions& definitions, size_t index, bool infer_from_all);
 

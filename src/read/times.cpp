@@ -148,11 +148,10 @@ Array TimeReader::respell(const Array& array, const Type& type) const {
   const Vector<Instant> times = read(array);
   const bool is_spelt = is_text(type) || arrow::is_decimal(type->id()) || (format_ && arrow::is_integer(type->id()));
   const Array respelt = is_spelt ? convert(array, type, Strictness::kValue) : write(times, type);
-  if (type->id() == arrow::Type::TIMESTAMP) return respelt;
+  if (!arrow::is_date(type->id())) return respelt;
   const size_t row = std::ranges::mismatch(times, read(respelt)).in1 - times.begin();
   if (row == times.size()) return respelt;
-  throw RowError(row, "{} cannot be held as {}, the type of the source's times", quote_value(array, row),
-                 type_name(type));
+  throw RowError(row, "{} is not a date, as the source's times are", quote_value(array, row));
 }
 
 std::string TimeReader::setting(std::string_view source_field, std::string_view spine_option) const {

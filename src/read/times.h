@@ -31,8 +31,8 @@ class TimeReader {
   // Throws RowError for a null, or for anything that is not a time.
   Vector<Instant> read(const Array& array) const;
 
-  // The same times in a column of another type. A coarser timestamp floors them, as an export would. Throws RowError
-  // if a number or date cannot hold one.
+  // The same times in a column of another type, floored to its unit as an export would. Throws RowError if a date
+  // cannot hold one.
   Array respell(const Array& array, const Type& type) const;
 
  private:

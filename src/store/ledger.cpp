@@ -77,6 +77,7 @@ std::optional<Row> stake_claims(lmdb::Transaction& transaction, const Write::Ent
     if (earlier && earlier != bytes_of(claim.contents)) return claim.row;
     if (earlier) duplicates.push_back(claim.row);
   }
+  std::ranges::sort(duplicates);
   return std::nullopt;
 }
 

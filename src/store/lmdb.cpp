@@ -160,6 +160,10 @@ void Database::read(const std::function<void(const Transaction&)>& body) const {
 
 void Database::write(const std::function<bool(Transaction&)>& body) {
   with_room([&] {
+    int file = 0;
+    struct stat status{};
+    succeeds(mdb_env_get_fd(environment_.get(), &file));
+    if (fstat(file, &status) == 0 && status.st_nlink == 0) throw StoreError("{} was deleted while it was open", name_);
     Transaction transaction(environment_.get(), true);
     if (body(transaction)) transaction.commit();
   });

@@ -79,7 +79,7 @@ struct Write {
     Parcel bytes;
     size_t size = 0;
     size_t rows = 0;
-    Vector<Claim> claims;  // By row.
+    Vector<Claim> claims;  // Those of a row are together. Fastest by time.
   };
 
   std::vector<Entry> entries;

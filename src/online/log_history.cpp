@@ -1,0 +1,72 @@
+#include "online/log_history.h"
+
+#include <arrow/type.h>
+
+#include "base/names.h"
+#include "online/event_log.h"
+#include "value/to_arrow.h"
+
+namespace tilesaw {
+namespace {
+
+// Has the declared columns, and then the events' exact times.
+class LogReader final : public Reader {
+ public:
+  LogReader(std::shared_ptr<const Store> store, SourceDefinition source, const Schema& declared, LogPosition first,
+            LogPosition end)
+      : store_(std::move(store)), source_(std::move(source)), declared_(declared), first_(first), end_(end) {
+    schema_ = declared;
+    schema_.push_back({.name = Source::kExactTime, .type = arrow::timestamp(arrow::TimeUnit::MICRO, "UTC")});
+    for (LogPosition next = first; next < end;) {
+      const LogSlice slice = store_->read_log(source_.name, next, end);
+      for (const LogSlice::Entry& entry : slice.entries) bytes_ += entry.bytes.size();
+      next = slice.entries.empty() ? end : next + slice.entries.size();
+    }
+    rows_ = bytes_ / (sizeof(Word) * schema_.size());
+  }
+
+  Pieces read(std::vector<size_t> columns, size_t /*batch_rows*/) const override {
+    return [this, columns, next = first_] mutable -> Piece {
+      if (next == end_) return nullptr;
+      auto slice = std::make_shared<LogSlice>(store_->read_log(source_.name, next, end_));
+      if (slice->entries.empty()) throw StoreError("the log of source {} was trimmed meanwhile", quote(source_.name));
+      next += slice->entries.size();
+      return [this, columns, slice](const Emit& emit) { emit(decode(std::move(*slice), columns)); };
+    };
+  }
+
+ private:
+  Batch decode(LogSlice slice, const std::vector<size_t>& columns) const {
+    std::vector<size_t> logged = columns;
+    std::erase(logged, declared_.size());
+    LogCursor::Run run = LogCursor(*store_, source_, declared_, logged).decode(std::move(slice));
+    if (!run.faults.empty()) throw DataError("{}", run.faults.begin()->second);
+    std::vector<Array> all = std::exchange(run.batch.columns, {});
+    all.push_back(to_arrow(Column::of(std::move(run.times)), schema_.back().type));
+    for (const size_t column : columns) run.batch.columns.push_back(all[column]);
+    return std::move(run.batch);
+  }
+
+  std::shared_ptr<const Store> store_;
+  SourceDefinition source_;
+  Schema declared_;
+  LogPosition first_;
+  LogPosition end_;
+};
+
+}  // namespace
+
+std::vector<LogPosition> use_logs_as_history(Definitions& definitions, const std::shared_ptr<const Store>& store) {
+  std::vector<LogPosition> ends;
+  for (SourceDefinition& source : definitions.sources) {
+    const LogSlice log = store->read_log(source.name, 0, 0);
+    ends.push_back(log.end);
+    if (source.has_history() || source.columns.empty()) continue;
+    source.stand_in = [store, source, first = log.first, end = log.end](const Schema& declared) {
+      return std::make_unique<LogReader>(store, source, declared, first, end);
+    };
+  }
+  return ends;
+}
+
+}  // namespace tilesaw
