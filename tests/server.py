@@ -171,6 +171,7 @@ class Server:
         elif isinstance(body, dict | list):
             body, headers = json.dumps(body).encode(), {"Content_Type": JSON} | headers
         with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)) as connection:
+            connection.connect()
             with suppress(BrokenPipeError, ConnectionResetError):  # A refusal may come before the body is sent.
                 connection.request(method, path, body, {name.replace("_", "-"): text for name, text in headers.items()})
             response = connection.getresponse()

@@ -83,7 +83,7 @@ Array LogCursor::read_column(const arrow::RecordBatch& entry, size_t index) cons
     if (layout_.vanished.empty()) return nullptr;
     throw DataError("it is missing, and may be what was called {}", quote(layout_.vanished));
   }
-  const Array array = entry.column(static_cast<int>(*layout_.columns[index]));
+  Array array = entry.column(static_cast<int>(*layout_.columns[index]));
   if (array->type()->Equals(field.type)) return array;
   const bool is_time = same_name(field.name, source_.timestamp.text);
   return to_plain(is_time ? time_reader_.respell(array, field.type) : convert(array, field.type, Strictness::kValue));

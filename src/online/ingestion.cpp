@@ -34,7 +34,8 @@ Ingested& Ingested::operator+=(const Ingested& other) {
 void Ingestion::count(size_t source, size_t rows) {
   const std::scoped_lock lock(mutex_);
   offered_[source] += rows;
-  if ((events_ += rows) > most_events_) throw DataError("there may be up to {} events at once", most_events_);
+  events_ += rows;
+  if (events_ > most_events_) throw DataError("there may be up to {} events at once", most_events_);
 }
 
 void Ingestion::add_file(size_t source, const Location& location, bool infer_from_all) {

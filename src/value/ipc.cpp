@@ -110,7 +110,8 @@ std::shared_ptr<arrow::Table> read_stream(Bytes stream, size_t most_rows, size_t
   double bytes = 0;
   while (auto batch = check(reader->Next(), kSubject)) {
     check(batch->ValidateFull(), kSubject);
-    if ((rows += batch->num_rows()) > most_rows) throw DataError("there may be up to {} rows", most_rows);
+    rows += batch->num_rows();
+    if (rows > most_rows) throw DataError("there may be up to {} rows", most_rows);
     if (batches.size() == kMostBatches) throw DataError("an Arrow stream may have up to {} batches", kMostBatches);
     for (const auto& column : batch->column_data()) bytes += expansion(*column);
     if (bytes > static_cast<double>(most_bytes)) throw DataError("the rows expand to over {} MB", most_bytes >> 20);
