@@ -43,7 +43,7 @@ std::shared_ptr<Epoch> Engine::epoch(const Epoch* stale) {
     if (!next_.valid()) {
       next_ = std::async(std::launch::async, [this] {
         auto next = std::make_shared<Epoch>(definitions_, *store_, options_);
-        if (keeps_warm_) next->catch_up();
+        if (keeps_warm_) next->catch_up(store_->status().revision);
         return next;
       });
     }
@@ -61,19 +61,27 @@ std::shared_ptr<Epoch> Engine::epoch(const Epoch* stale) {
   return epoch_;
 }
 
+uint64_t Engine::promised_revision() {
+  const std::scoped_lock lock(mutex_);
+  return keeps_warm_ ? std::max(seen_.foreign_revision, refreshed_revision_) : seen_.revision;
+}
+
 Engine::Reply Engine::read(std::string_view service, const std::function<GivenRows(const ServiceReader&)>& rows,
                            const Epoch::When& when) {
   for (std::shared_ptr<Epoch> current = epoch();; current = epoch(current.get())) {
     ServiceReader& reader = current->service(service);
-    if (auto answer = current->read(reader, rows(reader), when)) return {current, &reader, std::move(*answer)};
+    if (auto answer = current->read(reader, rows(reader), when, promised_revision()))
+      return {current, &reader, std::move(*answer)};
   }
 }
 
 std::shared_ptr<Epoch> Engine::refresh() {
   std::shared_ptr<Epoch> current = epoch();
-  while (!current->catch_up()) current = epoch(current.get());
+  const uint64_t revision = store_->status().revision;
+  while (!current->catch_up(revision)) current = epoch(current.get());
   std::shared_ptr<Epoch> retired;
   const std::scoped_lock lock(mutex_);
+  refreshed_revision_ = std::max(refreshed_revision_, revision);
   if (retired_.use_count() == 1) retired = std::move(retired_);
   return current;
 }

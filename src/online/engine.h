@@ -25,8 +25,8 @@ class Engine {
     Answer answer;
   };
 
-  // If `keeps_warm`, call `refresh` often. Then reads need not wait while a large stream is replayed for a new
-  // generation: they go on with the old one, which is as exact.
+  // If `keeps_warm`, call `refresh` often, and between an ingestion's commit and its acknowledgement. Then reads do not
+  // wait for events on their way in, nor while a long log is replayed for a new generation: the old one is as exact.
   Engine(Definitions definitions, std::shared_ptr<Store> store, Epoch::Options options = {}, bool keeps_warm = false);
 
   const Definitions& definitions() const { return definitions_; }
@@ -47,6 +47,9 @@ class Engine {
   std::shared_ptr<Epoch> epoch(const Epoch* stale = nullptr);
 
  private:
+  // The revision that a read must see.
+  uint64_t promised_revision();
+
   const Definitions definitions_;
   const std::shared_ptr<Store> store_;
   const Epoch::Options options_;
@@ -54,6 +57,7 @@ class Engine {
 
   std::mutex mutex_;
   Store::Status seen_;
+  uint64_t refreshed_revision_ = 0;
   std::shared_ptr<Epoch> epoch_;
   std::shared_ptr<Epoch> retired_;  // For `refresh` to free, as that takes a while.
   std::shared_future<std::shared_ptr<Epoch>> next_;

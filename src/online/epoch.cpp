@@ -46,18 +46,17 @@ void Epoch::bind(bool from_stored_schemas) {
   }
 }
 
-bool Epoch::catch_up() {
-  const uint64_t wanted = store_.revision();
-  if (followed_revision_ >= wanted) return true;
+bool Epoch::catch_up(uint64_t revision) {
+  if (followed_revision_ >= revision) return true;
   const std::scoped_lock lock(following_);
-  if (followed_revision_ >= wanted) return true;
-  const uint64_t revision = store_.status().revision;
+  if (followed_revision_ >= revision) return true;
+  const uint64_t latest = store_.status().revision;
   const auto exclusively = [&](const std::function<void()>& change) {
     const std::scoped_lock heads(heads_);
     change();
   };
   if (!std::ranges::all_of(sources_, [&](OnlineSource& source) { return source.follow(exclusively); })) return false;
-  followed_revision_ = revision;
+  followed_revision_ = latest;
   return true;
 }
 
@@ -67,10 +66,10 @@ size_t Epoch::events_followed() const {
   return events;
 }
 
-std::optional<Answer> Epoch::read(ServiceReader& service, const GivenRows& rows, const When& when) {
+std::optional<Answer> Epoch::read(ServiceReader& service, const GivenRows& rows, const When& when, uint64_t revision) {
   const ServiceReader::Request request = service.prepare(rows);
   if (options_.reads_once) service.want(request);
-  if (!catch_up()) return std::nullopt;
+  if (!catch_up(revision)) return std::nullopt;
 
   std::shared_lock heads(heads_);
   const Instant at = when.at.value_or(wall_clock());  // Under the lock, so that nothing after it has settled.

@@ -35,12 +35,12 @@ class Epoch {
     return services_[&definitions_.service(name) - definitions_.services.data()];
   }
 
-  // Adds the events that the logs have gained. False if a newer generation has taken some away.
-  bool catch_up();
+  // Adds the events that the logs had at this revision, or later. False if a newer generation has taken some away.
+  bool catch_up(uint64_t revision);
   size_t events_followed() const;
 
-  // Catches up first, and gives nothing if that fails. The answer lasts as long as the epoch.
-  std::optional<Answer> read(ServiceReader& service, const GivenRows& rows, const When& when);
+  // Catches up to the revision first, and gives nothing if that fails. The answer lasts as long as the epoch.
+  std::optional<Answer> read(ServiceReader& service, const GivenRows& rows, const When& when, uint64_t revision);
   // The newest event that is not after `time`.
   std::optional<Instant> watermark(size_t source, Instant time) const;
 

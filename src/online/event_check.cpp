@@ -8,6 +8,7 @@
 #include "base/status.h"
 #include "online/identity.h"
 #include "value/from_arrow.h"
+#include "value/to_arrow.h"
 
 namespace tilesaw {
 namespace {
@@ -106,6 +107,9 @@ CheckedEvents::CheckedEvents(const OnlineSource& online, const GivenRows& given,
   const auto rows = static_cast<int64_t>(batch.rows);
   for (size_t column = 0; Array& array : batch.columns) {
     const Field& field = schema[column];
+    if (column == source.time && field.type->id() == arrow::Type::TIMESTAMP && is_text(array->type())) {
+      array = to_arrow(Column::of(times), arrow::timestamp(arrow::TimeUnit::MICRO, "UTC"));  // Text is parsed once.
+    }
     if (array) array = batch.origin.blame(field.name, [&] { return conform(online, array, column); });
     log(field.name, array ? array : std::make_shared<arrow::NullArray>(rows));
     if (!array) array = check(arrow::MakeArrayOfNull(plain_type(field.type), rows));

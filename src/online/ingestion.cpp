@@ -15,6 +15,7 @@ namespace tilesaw {
 namespace {
 
 constexpr size_t kBatchRows = size_t{1} << 16;
+constexpr size_t kJsonBlockBytes = size_t{1} << 20;
 constexpr size_t kBatchBytes = size_t{16} << 20;
 
 size_t batch_rows_for(const Dataset& data) {
@@ -50,7 +51,7 @@ void Ingestion::add_table(size_t source, std::shared_ptr<arrow::Table> table, co
     return add_dataset(source, Dataset(open_table(std::move(table), name)), Absent::kMistake);
   }
   count(source, table->num_rows());
-  add(source, GivenRows::of(*table, name), Absent::kMistake, staged_.size());
+  add(source, GivenRows::of(*table, name), Absent::kMistake, next_position_++);
 }
 
 void Ingestion::add_dataset(size_t source, const Dataset& data, Absent absent) {
@@ -71,12 +72,28 @@ void Ingestion::add_json(size_t source, std::string_view text, Origin origin) {
     return is_indented_object ? add_objects(source, root, 1, origin)
                               : add_objects(source, root.elements[0], root.list_ends[0], origin);
   }
-  Vector<char> padded(text.size() + 1 + kTextPadding, '\n');
-  std::ranges::copy(text, padded.data());
   origin.counts_lines = true;
+  if (text.size() < 2 * kJsonBlockBytes) return add_lines(source, text, origin, next_position_++);
+  pipeline([&] -> Task {
+    if (text.empty()) return nullptr;
+    const size_t end = text.size() < 2 * kJsonBlockBytes ? std::string_view::npos : text.find('\n', kJsonBlockBytes);
+    const std::string_view lines = end == std::string_view::npos ? text : text.substr(0, end + 1);
+    Task task = [this, source, lines, origin, position = next_position_++] -> OrderedStep {
+      add_lines(source, lines, origin, position);
+      return nullptr;
+    };
+    text.remove_prefix(lines.size());
+    origin.first += static_cast<int64_t>(count_lines(lines));
+    return task;
+  });
+}
+
+void Ingestion::add_lines(size_t source, std::string_view lines, const Origin& origin, Dataset::Position position) {
+  Vector<char> padded(lines.size() + 1 + kTextPadding);
+  std::fill_n(std::ranges::copy(lines, padded.data()).out, 1 + kTextPadding, '\n');
   const TextBlock block =
-      json_lines_syntax()->split({padded.data(), text.size() + 1}, origin, [](std::string_view) { return true; });
-  add_cells(source, block.columns, block.rows, block.origin);
+      json_lines_syntax()->split({padded.data(), lines.size() + 1}, origin, [](std::string_view) { return true; });
+  add_cells(source, block.columns, block.rows, block.origin, position);
 }
 
 void Ingestion::add_objects(size_t source, const Cells& objects, size_t rows, const Origin& origin) {
@@ -87,10 +104,11 @@ void Ingestion::add_objects(size_t source, const Cells& objects, size_t rows, co
     }
   }
   if (objects.too_many_fields) throw DataError("{} has too many fields; send JSON lines", origin.name);
-  add_cells(source, objects.fields, rows, origin);
+  add_cells(source, objects.fields, rows, origin, next_position_++);
 }
 
-void Ingestion::add_cells(size_t source, std::span<const Cells> columns, size_t rows, const Origin& origin) {
+void Ingestion::add_cells(size_t source, std::span<const Cells> columns, size_t rows, const Origin& origin,
+                          Dataset::Position position) {
   count(source, rows);
   const OnlineSource& online = epoch_->source(source);
   const Schema& schema = online.source().data.schema();
@@ -104,7 +122,7 @@ void Ingestion::add_cells(size_t source, std::span<const Cells> columns, size_t 
       given.add_untyped(cells);
     }
   }
-  add(source, given, Absent::kNull, staged_.size());
+  add(source, given, Absent::kNull, position);
 }
 
 void Ingestion::add(size_t source, const GivenRows& given, Absent absent, Dataset::Position position) {

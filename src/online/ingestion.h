@@ -55,8 +55,10 @@ class Ingestion {
 
   void count(size_t source, size_t rows);
   void add_dataset(size_t source, const Dataset& data, Absent absent);
-  void add_cells(size_t source, std::span<const Cells> columns, size_t rows, const Origin& origin);
-  // Thread-safe.
+  // These are thread-safe.
+  void add_lines(size_t source, std::string_view lines, const Origin& origin, Dataset::Position position);
+  void add_cells(size_t source, std::span<const Cells> columns, size_t rows, const Origin& origin,
+                 Dataset::Position position);
   void add(size_t source, const GivenRows& given, Absent absent, Dataset::Position position);
   std::set<size_t> staged_sources() const;
   // The digest, and then each source's counts.
@@ -66,6 +68,7 @@ class Ingestion {
   Store& store_;
   std::string idempotency_key_;
   size_t most_events_ = ~size_t{0};
+  Dataset::Position next_position_ = 0;
   Shelf shelf_;
   std::mutex mutex_;  // Guards the rest.
   size_t events_ = 0;

@@ -64,7 +64,7 @@ std::vector<Ingested> Backend::ingest(std::span<const size_t> sources,
     }
     throw;
   }
-  engine_.refresh();  // So that no read has to wait for this.
+  engine_.refresh();  // Reads see the events from here on.
   return results;
 }
 

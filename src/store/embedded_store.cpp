@@ -1,6 +1,7 @@
 // A store in a folder: LMDB for the logs, and a file for each generation.
 
 #include <condition_variable>
+#include <random>
 #include <thread>
 
 #include <sys/file.h>
@@ -108,7 +109,9 @@ class EmbeddedStore final : public Store {
   Status status() const override {
     Status status;
     database_->read([&](const lmdb::Transaction& transaction) {
-      status = {.revision = transaction.revision(), .generation = ledger::generation(transaction)};
+      status = {.revision = transaction.revision(),
+                .foreign_revision = ledger::last_foreign_revision(transaction, signature_),
+                .generation = ledger::generation(transaction)};
     });
     return status;
   }
@@ -175,6 +178,7 @@ class EmbeddedStore final : public Store {
   std::exception_ptr commit(std::vector<Pending*> group) try {
     do {
       database_->write([&](lmdb::Transaction& transaction) {
+        ledger::sign(transaction, signature_);
         return std::ranges::none_of(group, [&](Pending* member) {
           member->receipt = ledger::append(transaction, member->write);
           return member->receipt.conflict.has_value();
@@ -188,6 +192,7 @@ class EmbeddedStore final : public Store {
 
   fs::path folder_;
   std::shared_ptr<lmdb::Database> database_;
+  const uint64_t signature_ = uint64_t{std::random_device()()} << 32 | std::random_device()();
   std::mutex mutex_;
   std::condition_variable committed_;
   std::vector<Pending*> waiting_;

@@ -17,6 +17,7 @@ enum class Section : char {
   kLog = 'l',
   kManifest = 'm',
   kReceipt = 'r',
+  kSignature = 's',
   kReceiptTime = 't',
   kVersion = 'v',
 };
@@ -35,6 +36,13 @@ class Address {
  private:
   std::array<char, 1 + 3 * sizeof(Word)> bytes_;
   size_t size_ = 1;
+};
+
+// One appender made all the revisions after `since`, up to `until`.
+struct Signature {
+  uint64_t appender = 0;
+  uint64_t since = 0;
+  uint64_t until = 0;
 };
 
 struct LogExtent {
@@ -139,6 +147,19 @@ void swap_generation(lmdb::Transaction& transaction, uint64_t number, Bytes mani
     transaction.erase_range(Address(Section::kEntry, source), Address(Section::kEntry, source, extent.first));
     transaction.erase_range(Address(Section::kClaim, source), Address(Section::kClaim, source, trim.claims_before));
   }
+}
+
+void sign(lmdb::Transaction& transaction, uint64_t appender) {
+  const auto last = get<Signature>(transaction, Address(Section::kSignature));
+  const uint64_t previous = transaction.revision() - 1;
+  const bool goes_on = last.appender == appender && last.until == previous;
+  transaction.put(Address(Section::kSignature),
+                  bytes_of(Signature{appender, goes_on ? last.since : previous, previous + 1}));
+}
+
+uint64_t last_foreign_revision(const lmdb::Transaction& transaction, uint64_t appender) {
+  const auto last = get<Signature>(transaction, Address(Section::kSignature));
+  return last.appender == appender && last.until == transaction.revision() ? last.since : transaction.revision();
 }
 
 Receipt append(lmdb::Transaction& transaction, const Write& write) {

@@ -17,6 +17,10 @@ std::string manifest(const lmdb::Transaction& transaction);
 void swap_generation(lmdb::Transaction& transaction, uint64_t number, Bytes manifest,
                      std::span<const BulkLoad::Trim> trims);
 
+// Appenders sign their transactions with a number of their own, and can then tell when another last wrote.
+void sign(lmdb::Transaction& transaction, uint64_t appender);
+uint64_t last_foreign_revision(const lmdb::Transaction& transaction, uint64_t appender);
+
 // After a conflict the transaction must be undone.
 Receipt append(lmdb::Transaction& transaction, const Write& write);
 LogSlice read_log(const lmdb::Transaction& transaction, std::string_view source, LogPosition from, LogPosition to);

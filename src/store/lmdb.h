@@ -29,7 +29,7 @@ class Transaction {
   // Erases the keys from `from` up to `to`.
   void erase_range(Bytes from, Bytes to);
 
-  // That of the last commit that it sees.
+  // That of the last commit that a reader sees, or the one that a writer will make.
   uint64_t revision() const;
 
  private:

@@ -117,7 +117,8 @@ class Store {
  public:
   struct Status {
     uint64_t revision = 0;
-    uint64_t generation = 0;  // Zero before the first.
+    uint64_t foreign_revision = 0;  // All changes since are appends through this object.
+    uint64_t generation = 0;        // Zero before the first.
   };
 
   virtual ~Store() = default;

@@ -113,6 +113,23 @@ TEST_F(StoreContract, AReplayStoresNothingAndGetsTheFirstReceipt) {
   EXPECT_EQ(log(), Entries{"a"});
 }
 
+TEST_F(StoreContract, TellsItsOwnAppendsFromAllOtherChanges) {
+  const auto expect_own_since = [&](uint64_t revision) {
+    append("a");
+    append("b");
+    EXPECT_GT(store->status().revision, revision);
+    EXPECT_EQ(store->status().foreign_revision, revision);
+  };
+  expect_own_since(store->revision());
+  load("")->swap_in("", {});
+  EXPECT_EQ(store->status().foreign_revision, store->revision());
+  expect_own_since(store->revision());
+
+  const auto first = std::exchange(store, open_store(address));
+  expect_own_since(store->revision());
+  EXPECT_EQ(first->status().foreign_revision, store->revision());
+}
+
 TEST_F(StoreContract, AConflictStoresNothingAndSpoilsNoConcurrentWrite) {
   constexpr size_t kWriters = 8;
   constexpr size_t kRounds = 20;
