@@ -37,6 +37,7 @@ dependencies:
   # Tests, linters and peers
   - clang=22.1  # For the headers that clang-tidy needs.
   - clang-tools=22.1
+  - curl  # For the README's example.
   - gtest=1.18
   - minio-server=2025.01.20
   - mypy=1.20

@@ -1,11 +1,14 @@
 """The manual's examples run."""
 
 import csv
+import json
 import re
+import subprocess
 from pathlib import Path
 
 import pyarrow as pa
 
+from server import Server
 from tilesaw import Features
 
 ROOT = Path(__file__).parent.parent
@@ -28,9 +31,24 @@ def test_readme_goes_from_csv_to_a_training_set(tmp_path, tilesaw_cli):
     assert (row["is_fraud"], row["spend__amount_average_7d"], row["spend__count_1h"]) == ("0", "22.5", "1")
 
 
-def test_python_example():
+def test_readme_goes_on_to_serve(project):
+    project.write("features.yaml", blocks("README.md", "yaml")[0])
+    project.write("payments.csv", "user_id,ts,amount\n1,2024-07-01 09:00,10\n")
+    run, *requests = next(block for block in blocks("README.md", "sh") if "curl" in block).splitlines()
+    assert run == "build/bin/tilesaw run features.yaml &"
+    with Server(project, command="run") as server:
+        for request in requests:
+            answer = subprocess.check_output(
+                request.replace(":8470", f":{server.port}") + " -s --noproxy '*'", shell=True
+            )
+    assert json.loads(answer)["features"]["spend__amount_average_lifetime"] == [15.0, None]
+
+
+def test_python_examples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     scope = {}
-    exec(blocks("docs/python.md", "python")[0], scope)
+    for block in blocks("docs/python.md", "python"):
+        exec(block, scope)
     assert list(scope["train"].columns) == ["user_id", "ts", "spend__amount_average_7d"]
 
 
