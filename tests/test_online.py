@@ -92,6 +92,32 @@ def store_files(project, pattern="*"):
     return sorted((project.folder / ".tilesaw/store").glob(pattern))
 
 
+@pytest.mark.parametrize(
+    "users", [[*range(9000), None], [8500] * 3, [7] * 3, [None] * 3], ids=["many", "overflow", "same", "null"]
+)
+def test_a_batch_gives_what_its_rows_give_alone(project, users):
+    """Large batches are shared among threads, and a key that fills a batch is read once."""
+    others = [
+        "{input_column: amount, operation: last_k, k: 2}",
+        "{operation: count, windows: [1h, {length: 1d, count: 2}]}",
+    ]
+    store = opened(
+        project, *(event(at("12:00", -1), user, user) for user in range(0, 9000, 7)), aggregations=[SUM, *others]
+    )
+    store.ingest("events", [event("01:00", 2**62, user) for user in (7, 5000, 8500, 8500)])
+
+    def read(rows):
+        try:
+            return store.get(user=rows, at=at("01:30")), []
+        except UnavailableError as error:
+            return error.features, [(entry.row, entry.feature) for entry in error.unavailable]
+
+    features, missing = read(users)
+    assert missing == [(row, TOTAL) for row, user in enumerate(users) if user == 8500]
+    for row in {0, 1, 2, 7, 4500, 4501, 5000, 8500, 8995, 9000} & set(range(len(users))):
+        assert {name: values[row] for name, values in features.items()} == read(users[row])[0]
+
+
 class TestSeam:
     def test_history_counts_before_the_cutoff_and_the_stream_from_it_on(self, project):
         store = opened(project, event(MIDNIGHT - TICK, 1), event(MIDNIGHT, 10), event("01:00", 100))

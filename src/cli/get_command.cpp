@@ -56,8 +56,9 @@ ExitStatus get_one(const Options& options, const GetOptions& own) {
   ByteBuffer text;
   JsonWriter json(text);
   json.object([&] {
-    for (size_t index = 0; const Field& feature : *answer.schema)
+    for (size_t index = 0; const Field& feature : *answer.schema) {
       json.key(feature.name).value(answer.take_as_json(index++), 0);
+    }
   });
   fmt::print("{}\n", text.view());
   for (const Answer::Unavailable& entry : answer.unavailable) {

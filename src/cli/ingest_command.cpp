@@ -30,8 +30,9 @@ class InputBlocks {
       if (whole > 0 && (whole >= kBlockBytes || poll(&input, 1, 0) == 0)) {
         return std::exchange(pending_, pending_.substr(whole)).erase(whole);
       }
-      if (pending_.size() > whole + kLongestLine)
+      if (pending_.size() > whole + kLongestLine) {
         throw DataError("standard input: a line is over {} MB", kLongestLine >> 20);
+      }
       std::array<char, 1 << 16> bytes;
       const ssize_t size = read(STDIN_FILENO, bytes.data(), bytes.size());
       if (size < 0) throw DataError("standard input: {}", std::strerror(errno));

@@ -13,8 +13,9 @@ int run(int argc, char** argv) {
   CLI::App app("Point-in-time-correct windowed features.", "tilesaw");
   app.set_version_flag("--version", "tilesaw " TILESAW_VERSION);
   app.require_subcommand(1);
-  for (const auto add : {add_offline_commands, add_compact, add_ingest, add_get, add_server_commands})
+  for (const auto add : {add_offline_commands, add_compact, add_ingest, add_get, add_server_commands}) {
     add(app, options);
+  }
   std::vector<std::string> commands;
   for (const CLI::App* command : app.get_subcommands(nullptr)) commands.push_back(command->get_name());
   if (argc < 2) throw DefinitionError("a command is needed\n\n{}", app.help());

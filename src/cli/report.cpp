@@ -136,8 +136,9 @@ std::string report_compaction(const Compacted& compacted, double seconds) {
                           counted(source.left_to_stream, "event"));
     }
   }
-  for (const auto& view : compacted.views)
+  for (const auto& view : compacted.views) {
     text += fmt::format("Stored {} of view {}\n", counted(view.keys, "key"), view.name);
+  }
   return text + fmt::format("Compacted in {:.2f} s\n", seconds);
 }
 

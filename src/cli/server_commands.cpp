@@ -35,8 +35,9 @@ void compact_again(const std::function<void()>& compact, CompactionSchedule& sch
   try {
     compact();
   } catch (const std::exception& error) {
-    if (!was_signalled())
+    if (!was_signalled()) {
       fmt::print(stderr, "tilesaw: the compaction failed, and the last one serves on: {}\n", error.what());
+    }
     schedule.retry_soon(wall_clock());
   }
 }

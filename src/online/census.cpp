@@ -14,8 +14,9 @@ void Census::add(std::span<const Instant> times) {
       end = cut > *next ? std::min(end, cut) : end;
     }
     Stretch run = found[start];
-    for (; next != times.end() && *next >= start && *next < end; ++next)
+    for (; next != times.end() && *next >= start && *next < end; ++next) {
       run = {run.count + 1, std::max(run.newest, *next)};
+    }
     found[start] = run;
   }
   const std::scoped_lock lock(mutex_);
@@ -27,8 +28,9 @@ void Census::add(std::span<const Instant> times) {
 
 size_t Census::count(Instant from, Instant to) const {
   size_t total = 0;
-  for (const auto& [start, stretch] : stretches_)
+  for (const auto& [start, stretch] : stretches_) {
     total += stretch.newest >= from && stretch.newest < to ? stretch.count : 0;
+  }
   return total;
 }
 

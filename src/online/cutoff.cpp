@@ -86,8 +86,7 @@ void Seam::refuse_shrinking(const Census& stream, Instant cutoff) const {
   if (options_.force || missing <= settings_.max_shrink * static_cast<double>(streamed)) return;
   throw DataError(
       "source {}: history has {} events from {} to {}, where {} were ingested. That is more than `max_shrink` fewer, "
-      "so "
-      "the export may be partial. Nothing was changed; --force takes history as it is",
+      "so the export may be partial. Nothing was changed; --force takes history as it is",
       quote(source_.definition.name), exported, format_instant(from), format_instant(cutoff), streamed);
 }
 

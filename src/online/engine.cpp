@@ -70,8 +70,9 @@ Engine::Reply Engine::read(std::string_view service, const std::function<GivenRo
                            const Epoch::When& when) {
   for (std::shared_ptr<Epoch> current = epoch();; current = epoch(current.get())) {
     ServiceReader& reader = current->service(service);
-    if (auto answer = current->read(reader, rows(reader), when, promised_revision()))
+    if (auto answer = current->read(reader, rows(reader), when, promised_revision())) {
       return {current, &reader, std::move(*answer)};
+    }
   }
 }
 

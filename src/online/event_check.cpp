@@ -47,8 +47,9 @@ Array conform(const OnlineSource& online, const Array& array, size_t column) {
   const Source& source = online.source();
   const Type type = plain_type(source.data.schema()[column].type);
   // A column that is unused and has no type yet is logged as it came.
-  if (type->id() == arrow::Type::NA && !std::ranges::contains(needed_columns(source, online.plans()), column))
+  if (type->id() == arrow::Type::NA && !std::ranges::contains(needed_columns(source, online.plans()), column)) {
     return to_plain(array);
+  }
   if (column == source.time && type->id() != arrow::Type::NA) return to_plain(source.time_reader.respell(array, type));
   try {
     return to_plain(convert_given(array, type, strictness_of(online, column)));
@@ -75,8 +76,9 @@ Batch match_columns(const OnlineSource& online, const GivenRows& given, std::vec
   Batch batch{.columns = std::vector<Array>(schema.size()), .rows = given.batch.rows, .origin = given.batch.origin};
   for (size_t i = 0; i < given.schema.size(); ++i) {
     const auto column = find_field(schema, given.schema[i].name);
-    if (column && batch.columns[*column])
+    if (column && batch.columns[*column]) {
       throw DataError("{} has the column {} twice", batch.origin.name, quote(schema[*column].name));
+    }
     column ? void(batch.columns[*column] = given.batch.columns[i]) : others.push_back(i);
   }
   return batch;

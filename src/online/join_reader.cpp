@@ -20,8 +20,9 @@ void repeat_row(Answer& answer, size_t first_column, size_t first_unavailable) {
   for (Column& column : std::span(answer.columns).subspan(first_column)) column = take(column, only);
   answer.is_known.back() = take(answer.is_known.back(), only);
   for (size_t i = answer.unavailable.size(); i-- > first_unavailable;) {
-    for (Answer::Unavailable entry = answer.unavailable[i]; ++entry.row < answer.rows;)
+    for (Answer::Unavailable entry = answer.unavailable[i]; ++entry.row < answer.rows;) {
       answer.unavailable.push_back(entry);
+    }
   }
 }
 
@@ -154,8 +155,9 @@ FeatureValues JoinReader::read_tiles(Rows& rows, size_t first, size_t count) con
   view_.head.find(std::span(rows.keys).subspan(first, count), heads);
   for (size_t row = first; const KeyHead*& head : heads) {
     Obstacle& obstacle = rows.obstacles[row];
-    if (obstacle == Obstacle::kNone && head && rows.edges[row] < head->first_edge())
+    if (obstacle == Obstacle::kNone && head && rows.edges[row] < head->first_edge()) {
       obstacle = Obstacle::kBeforeLookback;
+    }
     if (obstacle != Obstacle::kNone) std::tie(head, rows.records[row]) = std::pair(nullptr, Bytes());
     rows.is_known[row] = head || !rows.records[row].empty();
     ++row;
@@ -175,8 +177,9 @@ FeatureValues JoinReader::read_finished(Rows& rows, size_t first, size_t count) 
 }
 
 std::string_view JoinReader::fault_of(size_t position) const {
-  if (!std::ranges::binary_search(served_, position))
+  if (!std::ranges::binary_search(served_, position)) {
     return "not compacted with this definition; run `tilesaw compact`";
+  }
   return view_.faults.empty() || view_.is_batch_only() ? std::string_view()
                                                        : view_.faults[definition_.features[position]];
 }
@@ -201,8 +204,9 @@ void JoinReader::report(const Column& keys, const Rows& rows, const FeatureValue
     if (serves_all && obstacle == Obstacle::kNone) continue;
     for (size_t position = 0; position < definition_.features.size(); ++position) {
       const std::string_view fault = fault_of(position);
-      if (!fault.empty() || obstacle != Obstacle::kNone)
+      if (!fault.empty() || obstacle != Obstacle::kNone) {
         add(row, position, fault.empty() ? reason_for(obstacle) : fault);
+      }
     }
   }
   for (const auto& [column, row] : values.overflows) add(row, served_[column], reason_for(Obstacle::kOverflow));

@@ -37,8 +37,9 @@ ServiceReader::ServiceReader(Service service, std::vector<JoinReader> joins)
   encoded_outputs_ = ipc::write_schema(outputs_);
   for (size_t output = dependents_.size(); output < outputs_.size(); ++output) {
     for (const size_t column : service_.derived->lineage(output - dependents_.size()).columns) {
-      if (column >= service_.input_count)
+      if (column >= service_.input_count) {
         dependents_[column - service_.input_count].push_back(static_cast<Row>(output));
+      }
     }
   }
 }

@@ -113,8 +113,9 @@ ViewCompactor::Partition ViewCompactor::load(size_t index, Instant from, Instant
   }
   EventOrder order(std::exchange(keys.ids, {}), key_count, std::move(loaded.times));
   if (auto& identity = loaded.identity) {
-    for (size_t i = 0; i < order.times.size(); ++i)
+    for (size_t i = 0; i < order.times.size(); ++i) {
       identity->passed[order.by_key.rows[i]] &= !is_outside(order.times[i]);
+    }
     order.drop_duplicates(history_, std::move(*identity));
   }
   Partition partition{.key_values = std::move(keys.distinct),

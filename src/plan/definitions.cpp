@@ -182,8 +182,9 @@ size_t Definitions::source_named(std::string_view name) const {
 
 const ServiceDefinition& Definitions::service(std::string_view name) const {
   if (name.empty() && services.size() == 1) return services[0];
-  if (const auto found = find_name(services, name.empty() ? "default" : name, &ServiceDefinition::name))
+  if (const auto found = find_name(services, name.empty() ? "default" : name, &ServiceDefinition::name)) {
     return services[*found];
+  }
   const std::vector<std::string> names = names_in(services);
   if (name.empty()) {
     throw DefinitionError("there are several services; choose one with --service: {}", fmt::join(names, ", "));

@@ -16,8 +16,9 @@ std::vector<std::string> keys_in(const char* variable) {
   std::vector<std::string> keys = absl::StrSplit(text ? text : "", ',', absl::SkipWhitespace());
   for (std::string& key : keys) {
     absl::StripAsciiWhitespace(&key);
-    if (key.size() < kShortestKey)
+    if (key.size() < kShortestKey) {
       throw DefinitionError("{}: a key needs at least {} characters", variable, kShortestKey);
+    }
   }
   return keys;
 }
@@ -36,8 +37,9 @@ bool holds(const std::vector<std::string>& keys, std::string_view given) {
 std::string_view key_of(const HttpRequest& request) {
   const std::string_view authorization = request.header("Authorization");
   for (const std::string_view scheme : {"Bearer ", "Tecton-key "}) {
-    if (absl::StartsWithIgnoreCase(authorization, scheme))
+    if (absl::StartsWithIgnoreCase(authorization, scheme)) {
       return absl::StripAsciiWhitespace(authorization.substr(scheme.size()));
+    }
   }
   return {};
 }

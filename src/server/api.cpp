@@ -83,8 +83,9 @@ Api::Api(Engine& engine, Access access) : backend_(engine), access_(std::move(ac
 std::optional<HttpResponse> Api::screen(const HttpRequest& request) try {
   const Route* const route = route_for(request.path);
   access_.require(request, route ? route->right : kNone);
-  if (!route)
+  if (!route) {
     return refuse(404, fmt::format("there is nothing at {}; /openapi.json lists the paths", quote(request.path)));
+  }
   if (request.method == route->method || (request.method == "HEAD" && route->method == "GET")) return std::nullopt;
   HttpResponse response = refuse(405, fmt::format("{} takes {}", route->path, route->method));
   response.headers.emplace_back("Allow", route->method);

@@ -29,8 +29,9 @@ Engine::Reply Backend::read(const ServiceDefinition& service, size_t rows,
                             const Epoch::When& when) {
   const auto given_rows = [&](const ServiceReader& reader) {
     const size_t most_rows = std::min(kMostRows, kMostValues / reader.outputs().size());
-    if (rows > most_rows)
+    if (rows > most_rows) {
       throw DataError("there are {} rows, and this service reads up to {} at once", rows, most_rows);
+    }
     GivenRows given{.batch = {.rows = rows, .origin = {.name = "the request"}}};
     fill(reader, given);
     return given;

@@ -54,8 +54,9 @@ struct EventLoop {
     for (asio::steady_timer timer(context);;) {
       timer.expires_after(kDeadlineInterval);
       co_await timer.async_wait();
-      for (const auto now = HttpConnection::Clock::now(); HttpConnection& connection : connections)
+      for (const auto now = HttpConnection::Clock::now(); HttpConnection& connection : connections) {
         connection.check_deadline(now);
+      }
     }
   }
 

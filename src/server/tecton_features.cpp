@@ -56,16 +56,18 @@ class FeatureRequest {
         is_batch_(is_batch),
         reply_(backend.read(service_of(backend, params), row_count,
                             [&](const ServiceReader& reader, GivenRows& given) {
-                              for (const Cells& input : gather_inputs(rows, row_count))
+                              for (const Cells& input : gather_inputs(rows, row_count)) {
                                 reader.add_input(input.name, input, given);
+                              }
                             },
                             {.edge = leading_edge_of(params)})),
         features_(list_features(*reply_.service)) {}
 
   HttpResponse respond() {
     std::vector<Formatter> formats;
-    for (const NamedFeature& feature : features_)
+    for (const NamedFeature& feature : features_) {
       formats.push_back(reply_.answer.take_as_json(feature.index, kValueStyle));
+    }
     json_.object([&] {
       for_rows("result", [&](Row row) {
         json_.object([&] {
@@ -158,8 +160,9 @@ HttpResponse metadata(Backend& backend, const HttpRequest& request, std::string_
   const ServiceReader& reader = epoch->service(definition.name);
   const auto inputs = std::span(reader.service().scope).first(reader.service().input_count);
   Schema features;
-  for (const NamedFeature& feature : list_features(reader))
+  for (const NamedFeature& feature : list_features(reader)) {
     features.push_back({feature.name, reader.outputs()[feature.index].type});
+  }
 
   HttpResponse response;
   JsonWriter json(response.body);

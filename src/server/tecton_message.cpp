@@ -86,8 +86,9 @@ std::vector<NamedFeature> list_features(const ServiceReader& service) {
       features.push_back({.name = dotted(definition.joins[join].alias, name), .index = features.size(), .join = join});
     }
   }
-  for (const Named& derived : definition.derived)
+  for (const Named& derived : definition.derived) {
     features.push_back({dotted("derived", derived.name), features.size()});
+  }
   std::ranges::sort(features, {}, [](const NamedFeature& feature) {
     const std::string_view name = feature.name;
     return std::tuple(feature.join.has_value(), name.substr(0, name.find('.')), name);

@@ -144,8 +144,9 @@ Array convert_blobs(const Cells& cells, size_t slots) {
   Column column = Column::nulls(Form::kText, slots);
   std::vector<std::string> blobs(cells.cells.size());
   for (auto blob = blobs.begin(); const Cell& cell : cells.cells) {
-    if (!absl::Base64Unescape(cell.text, &*blob))
+    if (!absl::Base64Unescape(cell.text, &*blob)) {
       throw RowError(cell.slot, "{} is not a blob in base64", quote(cell.text));
+    }
     column.bytes[cell.slot] = *blob++;
     column.valid[cell.slot] = 1;
   }

@@ -43,8 +43,9 @@ EventBuffer::EventBuffer(std::span<const Slot> slots, std::span<const Column> in
   for (const Slot& slot : slots) {
     const bool is_sequence = slot.holds == Slot::Holds::kSequence;
     Column column = take(is_sequence ? sequence.value() : inputs[slot.input], order);
-    if (slot.holds != Slot::Holds::kInput)
+    if (slot.holds != Slot::Holds::kInput) {
       column = is_sequence ? as_items(column) : pack_elements(column, slot.element_type);
+    }
     total += column.total_bytes();
     columns.push_back(std::move(column));
   }

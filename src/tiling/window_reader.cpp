@@ -22,9 +22,10 @@ void FeatureValues::append(FeatureValues more) {
     extend(column.words, next->words);
     extend(column.bytes, next->bytes);
     extend(column.valid, next->valid);
-    if (next->owner)
+    if (next->owner) {
       column.owner = std::make_shared<std::pair<std::shared_ptr<const void>, std::shared_ptr<const void>>>(column.owner,
                                                                                                            next->owner);
+    }
     ++next;
   }
 }
@@ -148,8 +149,9 @@ FeatureValues WindowReader::read(std::span<const Bytes> records, std::span<const
   for (size_t first = 0; first < rows; first += block_rows) {
     const size_t count = std::min(block_rows, rows - first);
     block.locate(records.subspan(first, count), heads.subspan(first, count), edges.subspan(first, count));
-    for (const auto& [lane, reading] : lanes_)
+    for (const auto& [lane, reading] : lanes_) {
       lane->read(reading, {block.recent(), block.covers(), builders, overflows});
+    }
   }
   return assemble(builders, std::move(overflows));
 }
