@@ -3,6 +3,7 @@ channels: [conda-forge, nodefaults]
 dependencies:
   # Toolchain
   - gxx_linux-64=14
+  - sysroot_linux-64=2.28  # The oldest glibc that the wheel runs on.
   - cmake=4.4
   - ninja=1.13
   - ccache=4.14
