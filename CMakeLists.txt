@@ -35,14 +35,14 @@ find_library(RDKAFKA_LIBRARY rdkafka REQUIRED)
 add_compile_options(-g1 -ffp-contract=off -fno-math-errno -fno-trapping-math -Wall -Wextra -Wno-missing-field-initializers)
 add_link_options(LINKER:--as-needed)
 
-# Makes NAME.inc, a string literal of the file NAME.*.
-function(embed_text target path)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+# Each text among the sources, NAME.*, is also a string literal in NAME.inc.
+file(GLOB texts CONFIGURE_DEPENDS src/*/*.css src/*/*.html src/*/*.js src/*/*.json src/*/*.lua)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${texts})
+foreach(path IN LISTS texts)
   file(READ ${path} text)
   cmake_path(GET path STEM name)
   file(CONFIGURE OUTPUT generated/${name}.inc CONTENT "R\"text(@text@)text\"" @ONLY)
-  target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/generated)
-endfunction()
+endforeach()
 
 # The engine is what Python has too.
 set(program_folders "avro|cli|job|kafka|kinesis|publish|server|stream")
@@ -58,7 +58,7 @@ target_link_libraries(tilesaw_engine
   PRIVATE absl::btree absl::strings absl::time AdbcDriverManager::adbc_driver_manager_shared FastFloat::fast_float
           ${AWS_CORE_LIBRARY} ${HIREDIS_LIBRARY} hwy::hwy_contrib ${LMDB_LIBRARY} OpenSSL::SSL Parquet::parquet_shared
           simdjson::simdjson TBB::tbb utf8proc::utf8proc yaml-cpp::yaml-cpp)
-embed_text(tilesaw_engine src/store/redis_ledger.lua)
+target_include_directories(tilesaw_engine PRIVATE ${PROJECT_BINARY_DIR}/generated)
 
 if(CMAKE_CXX_FLAGS MATCHES -fsanitize=thread)
   set_source_files_properties(src/base/parallel.cpp
@@ -85,7 +85,7 @@ endforeach()
 file(CONFIGURE OUTPUT generated/cli11.cpp CONTENT "${cli11_source}")
 target_sources(tilesaw PRIVATE ${PROJECT_BINARY_DIR}/generated/cli11.cpp)
 target_compile_definitions(tilesaw PRIVATE CLI11_COMPILE)
-embed_text(tilesaw src/server/openapi.json)
+target_include_directories(tilesaw PRIVATE ${PROJECT_BINARY_DIR}/generated)
 
 # The Python package is assembled in python/ under the output folder, where bin/python finds it.
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)

@@ -51,5 +51,9 @@ void add_get(CLI::App& app, Options& options);
 void add_server_commands(CLI::App& app, Options& options);
 void add_sql(CLI::App& app, Options& options);
 void add_describe(CLI::App& app, Options& options);
+void add_init(CLI::App& app, Options& options);
+void add_erase(CLI::App& app, Options& options);
+void add_explain(CLI::App& app, Options& options);
+void add_check(CLI::App& app, Options& options);
 
 }  // namespace tilesaw

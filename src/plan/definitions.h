@@ -42,6 +42,13 @@ struct WarehouseDefinition {
   std::vector<Named> options;  // Of the database, such as `uri`.
 };
 
+// When events became known. A backfill counts only those that had arrived by a spine row's time.
+struct ArrivalDefinition {
+  Marked column;
+  Duration delay = 0;  // After each event's own time, if there is no column.
+  std::string as_of;   // A column of the spine to compare arrivals with, in place of its time.
+};
+
 struct SourceDefinition {
   std::string name;
   Mark mark;
@@ -56,6 +63,7 @@ struct SourceDefinition {
   TimeSettings time;
   Marked id;
   Marked sequence;
+  std::optional<ArrivalDefinition> arrival;
   std::vector<Named> columns;  // Their types.
   std::optional<char> decimal_separator;
   OnlineSettings online;

@@ -33,6 +33,7 @@ struct ViewEvents {
   Column key;  // May have nulls, which are to be skipped.
   Column time;
   std::optional<Column> sequence;
+  std::optional<Column> arrival;  // Only a backfill sets it.
   std::vector<Column> inputs;
 
   // If the source has ids, the rows that fail `where` stay, so that a conflict with one is still found.

@@ -22,6 +22,7 @@ struct Source {
   size_t time = 0;
   std::optional<size_t> id;
   std::optional<size_t> sequence;
+  std::optional<size_t> arrival;
 
   // For messages: "source 'payments' (data/payments.csv)".
   std::string subject() const;
