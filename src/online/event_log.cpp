@@ -19,18 +19,18 @@
 namespace tilesaw {
 namespace {
 
-// Arrow's messages for the schema and the rows follow. Their first column has the events' times, which the source's own
-// column may be too coarse for, and the name of that column.
+// The entry's arrival follows, if it has one, and then Arrow's messages for the schema and the rows. Their first column
+// has the events' times, which the source's own column may be too coarse for, and the name of that column.
 struct EntryHeader {
-  uint32_t schema_size;
+  uint32_t schema_size : 31;
+  uint32_t has_arrival : 1;
   uint32_t source_columns : 31;
   uint32_t is_streamed : 1;
 };
 
 }  // namespace
 
-ByteBuffer encode_entry(const Source& source, std::span<const Instant> times, const GivenRows& events,
-                        Arrival arrival) {
+ByteBuffer encode_entry(const Source& source, std::span<const Instant> times, const GivenRows& events, Route route) {
   Schema schema = {{.name = source.definition.timestamp.text, .type = arrow::int64()}};
   std::vector<Array> columns = {to_arrow(Column::of({times.begin(), times.end()}), arrow::int64())};
   std::ranges::copy(events.schema, std::back_inserter(schema));
@@ -39,8 +39,9 @@ ByteBuffer encode_entry(const Source& source, std::span<const Instant> times, co
   ByteBuffer entry;
   const std::string encoded = ipc::write_schema(schema);
   store_unaligned(entry.extend(sizeof(EntryHeader)),
-                  EntryHeader{static_cast<uint32_t>(encoded.size()), static_cast<uint32_t>(source.data.schema().size()),
-                              arrival == Arrival::kStreamed});
+                  EntryHeader{static_cast<uint32_t>(encoded.size()), true,
+                              static_cast<uint32_t>(source.data.schema().size()), route == Route::kStreamed});
+  store_unaligned(entry.extend(sizeof(Instant)), wall_clock());
   entry.append(encoded);
   ipc::write_rows(*arrow::RecordBatch::Make(to_arrow(schema), std::ssize(times), std::move(columns)), entry);
   return entry;
@@ -69,12 +70,15 @@ void LogCursor::lay_out(Bytes encoded_schema, size_t source_columns) {
 
 std::shared_ptr<arrow::RecordBatch> LogCursor::decode(LogSlice::Entry entry) {
   const std::shared_ptr<arrow::Buffer> bytes = adopt(std::move(entry.bytes));
-  const auto header = TileReader(Bytes(*bytes)).read<EntryHeader>();
-  const Bytes schema = Bytes(*bytes).substr(sizeof header, header.schema_size);
-  arrival_ = header.is_streamed ? Arrival::kStreamed : Arrival::kPushed;
+  TileReader in{Bytes(*bytes)};
+  const auto header = in.read<EntryHeader>();
+  route_ = header.is_streamed ? Route::kStreamed : Route::kPushed;
+  arrival_ = header.has_arrival ? in.read<Instant>() : kDistantPast;
+  const size_t schema_start = bytes->size() - in.bytes_left();
+  const Bytes schema = Bytes(*bytes).substr(schema_start, header.schema_size);
   if (schema != layout_.encoded) lay_out(schema, header.source_columns);
   auto rows =
-      ipc::read_rows(layout_.schema, arrow::SliceBuffer(bytes, static_cast<int64_t>(sizeof header + schema.size())));
+      ipc::read_rows(layout_.schema, arrow::SliceBuffer(bytes, static_cast<int64_t>(schema_start + schema.size())));
   if (entry.duplicates.empty()) return rows;
   Vector<Word> is_kept(rows->num_rows(), 1);
   for (const Row row : entry.duplicates) is_kept.at(row) = 0;
@@ -85,7 +89,7 @@ Array LogCursor::read_column(const arrow::RecordBatch& entry, size_t index) cons
   const Field& field = schema_[columns_[index]];
   const auto& logged = layout_.columns[index];
   const bool is_absent = !logged || entry.column(static_cast<int>(*logged))->type_id() == arrow::Type::NA;
-  if (is_absent && arrival_ == Arrival::kStreamed && source_.stream &&
+  if (is_absent && route_ == Route::kStreamed && source_.stream &&
       find_name(source_.stream->select, field.name, &Named::name)) {
     throw DataError("the stream's `select` did not have it then");
   }
@@ -106,6 +110,7 @@ LogCursor::Run LogCursor::decode(LogSlice slice) {
   for (LogSlice::Entry& entry : slice.entries) {
     const auto rows = decode(std::move(entry));
     run.entry_ends.push_back(run.batch.rows += rows->num_rows());
+    run.entry_arrivals.push_back(arrival_);
     const Array time_column = rows->column(static_cast<int>(layout_.new_time.value_or(0)));
     const Vector<Instant> times = run.batch.origin.blame(source_.timestamp.text, [&] {
       return layout_.new_time ? time_reader_.read(time_column) : from_arrow(time_column).words;

@@ -8,11 +8,11 @@
 
 namespace tilesaw {
 
-enum class Arrival : uint8_t { kPushed, kStreamed };
+enum class Route : uint8_t { kPushed, kStreamed };
 
 // A log's entry is a batch of events before any SQL, with its own schema, so it outlasts changes to the definitions.
-// `events` has the source's columns, and then any others that came with them.
-ByteBuffer encode_entry(const Source& source, std::span<const Instant> times, const GivenRows& events, Arrival arrival);
+// `events` has the source's columns, and then any others that came with them. It records the present as their arrival.
+ByteBuffer encode_entry(const Source& source, std::span<const Instant> times, const GivenRows& events, Route route);
 
 // Reads a source's log in order, as batches with the source's present columns and types.
 class LogCursor {
@@ -23,6 +23,7 @@ class LogCursor {
     Batch batch;  // Null for the columns that were not asked for.
     Vector<Instant> times;
     std::vector<size_t> entry_ends;        // The row after each entry.
+    std::vector<Instant> entry_arrivals;   // kDistantPast for one that has none.
     std::map<size_t, std::string> faults;  // The columns that some entry cannot give, and why. There they are null.
   };
 
@@ -55,8 +56,10 @@ class LogCursor {
   TimeReader time_reader_;
   Schema schema_;
   std::vector<size_t> columns_;
-  Arrival arrival_ = Arrival::kPushed;  // Of the entry at hand.
-  Layout layout_;                       // Most entries have that of the one before.
+  // Of the entry at hand.
+  Route route_ = Route::kPushed;
+  Instant arrival_ = kDistantPast;
+  Layout layout_;  // Most entries have that of the one before.
 };
 
 }  // namespace tilesaw

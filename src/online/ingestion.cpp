@@ -130,7 +130,7 @@ void Ingestion::add(size_t source, const GivenRows& given, Absent absent, Datase
   if (given.batch.rows == 0) return;
   const OnlineSource& online = epoch_->source(source);
   CheckedEvents events(online, given, absent == Absent::kNull, !idempotency_key_.empty());
-  Vector<char> bytes = encode_entry(online.source(), events.times, events.logged, Arrival::kPushed).release();
+  Vector<char> bytes = encode_entry(online.source(), events.times, events.logged, Route::kPushed).release();
   const size_t size = bytes.size();
   const bool has_late = std::ranges::min(events.times) < online.first_streamed();
   Staged staged{.source = source,

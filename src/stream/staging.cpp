@@ -32,7 +32,7 @@ std::expected<Staging::Chunk, RecordKinds> Staging::check(std::span<const Row> r
   return decoder_.decode(values, source_).transform([&](const GivenRows& given) {
     CheckedEvents events(source_, given, true, false);
     auto bytes = std::make_shared<Vector<char>>(
-        encode_entry(source_.source(), events.times, events.logged, Arrival::kStreamed).release());
+        encode_entry(source_.source(), events.times, events.logged, Route::kStreamed).release());
     return Chunk{.records = {records.begin(), records.end()},
                  .times = std::move(events.times),
                  .entry = {.source = source_.source().definition.name,
