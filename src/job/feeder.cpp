@@ -50,7 +50,7 @@ std::optional<TileType> Feeder::infer_tile_type(Records sample) const {
 
 Feeder::Prepared Feeder::prepare(Records records, const Aggregation& aggregation) const {
   return topic_.patience().retry([&] {
-    Prepared prepared{.watermarks = Watermarks(topic_.partitions()), .tally = {.read = records.size()}};
+    Prepared prepared{.watermarks = PartitionWatermarks(topic_.partitions()), .tally = {.read = records.size()}};
     if (options_.reads_tiles) {
       prepare_tiles(records, aggregation, prepared);
       return prepared;

@@ -29,7 +29,7 @@ class Feeder {
     };
 
     std::vector<Part> parts;
-    Watermarks watermarks;
+    PartitionWatermarks watermarks;
     std::vector<DeadLetter> letters;
     JobTally tally;
   };

@@ -140,7 +140,7 @@ class TopicJob {
     for (size_t partition = 0; partition < of_round_.last.size(); ++partition) {
       if (of_round_.has_events(partition)) reader_->hear(partition);
     }
-    watermarks_.append(std::exchange(of_round_, Watermarks(of_round_.last.size())));
+    watermarks_.append(std::exchange(of_round_, PartitionWatermarks(of_round_.last.size())));
     if (query_.windowing.kind == Windowing::Kind::kLifetime) return kDistantPast;
     // The clock keeps an event that is dated a little ahead from making others late.
     const Instant latest = options_.reads_tiles ? kDistantFuture : wall_clock();
@@ -208,8 +208,8 @@ class TopicJob {
   const Query& query_;
   Endpoints ends_;
   Feeder feeder_;
-  Watermarks watermarks_;
-  Watermarks of_round_;
+  PartitionWatermarks watermarks_;
+  PartitionWatermarks of_round_;
   std::optional<kafka::Offsets> first_offsets_;  // Unless it has resumed.
   std::optional<TopicReader> reader_;
   std::unique_ptr<Aggregation> aggregation_;

@@ -8,9 +8,9 @@ namespace tilesaw::tilesql {
 
 // How far a topic's partitions have come in event time. One event with a wild date must not make all that follow it
 // late, so a partition's newest counts only at its end, and until then its last.
-class Watermarks {
+class PartitionWatermarks {
  public:
-  explicit Watermarks(size_t partitions) : newest(partitions, kDistantPast), last(partitions, kDistantPast) {}
+  explicit PartitionWatermarks(size_t partitions) : newest(partitions, kDistantPast), last(partitions, kDistantPast) {}
 
   // A time after `plausible` counts only while it is the last.
   void note(int partition, Instant time, Instant plausible = kDistantFuture) {
@@ -18,7 +18,7 @@ class Watermarks {
     if (time <= plausible) newest[partition] = std::max(newest[partition], time);
   }
 
-  void append(const Watermarks& later) {
+  void append(const PartitionWatermarks& later) {
     for (size_t partition = 0; partition < newest.size(); ++partition) {
       newest[partition] = std::max(newest[partition], later.newest[partition]);
       if (later.has_events(partition)) last[partition] = later.last[partition];
