@@ -54,7 +54,7 @@ class Backfill {
 
   Summary run(Writer& writer, bool with_spine) {
     const bool may_reuse = std::ranges::any_of(
-        joins(), [&](const JoinDefinition& join) { return reuse_.serves(plan_.view(join.view).source); });
+        joins(), [&](const JoinDefinition& join) { return reuse_.serves_backfills(plan_.view(join.view).source); });
     Workload workload = may_reuse ? survey(with_spine) : Workload(plan_, service_.definition);
     Computation computation(workload, spine_, reuse_, memory_limit_, progress_);
     if (!may_reuse) {

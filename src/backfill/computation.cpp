@@ -39,14 +39,15 @@ ViewHistory& Computation::make_history(size_t view) {
   const size_t partitions =
       need ? need->partition_count(reuse_.inventory(bound->source), spine_rows, result_bytes)
            : choose_partition_count(data.estimated_rows() + spine_rows, data.estimated_bytes() + result_bytes);
-  ViewHistory& history = histories_.try_emplace(view, *bound, partitions, uses * spine_rows).first->second;
+  ViewHistory& history =
+      histories_.try_emplace(view, *bound, partitions, uses * spine_rows, 0, arrivals_of(bound->source)).first->second;
   if (need) need->history = &history;
   return history;
 }
 
 void Computation::add_rows(const Batch& batch, const Vector<Instant>& times, size_t chunk, Dataset::Position position) {
   for (size_t i = 0; i < joins_.size(); ++i) {
-    joins_[i].add_rows(spine_.keys(batch, workload_.joins()[i], joins_[i].view()), times, chunk, position);
+    joins_[i].add_rows(spine_.keys(batch, workload_.joins()[i], joins_[i].view()), times, times, chunk, position);
   }
 }
 

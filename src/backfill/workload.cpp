@@ -39,7 +39,7 @@ Workload::Workload(Plan& plan, const ServiceDefinition& service, const SpineSurv
   std::map<size_t, Reach> reaches;
   for (auto& [index, work] : views_) {
     const Source& source = work.view->source;
-    if (!reuse.serves(source)) continue;
+    if (!reuse.serves_backfills(source)) continue;
     reaches.try_emplace(index, reuse.take_inventory(source, by_source[&source]), work.view->definition.edge, times);
     work.need = {.whole = work.view};
   }
@@ -66,7 +66,7 @@ void Workload::take_from_cache(const SpineSurvey& spine, const std::map<size_t, 
       Output& own = *output++;
       const auto reach = reaches.find(join.view);
       const Days days = reach == reaches.end() ? Days() : reach->second.days_of(view.features[index]);
-      if (reuse.cache()) {
+      if (reuse.cache() && reach != reaches.end()) {
         const Inventory& inventory = reuse.inventory(view.source);
         own.name = digest_of("feature", rows, meaning::of_values(view, view.features[index]),
                              inventory.digest(days, meaning::columns_of(view, view.features[index])),

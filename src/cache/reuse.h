@@ -24,6 +24,8 @@ class Reuse {
 
   // Whether anything could be reused for the source. If not, its inventory is not worth taking.
   bool serves(const Source& source) const { return cache_ || offline_for(source); }
+  // What is kept has no arrivals, so a backfill that replays them reads history itself.
+  bool serves_backfills(const Source& source) const { return serves(source) && !source.definition.arrival; }
   // For all the views that the job has of the source, which outlives this. Later calls give the first one's.
   const Inventory& take_inventory(const Source& source, std::span<const View* const> views,
                                   Inventory::Keeps keeps = Inventory::Keeps::kNeededColumns);

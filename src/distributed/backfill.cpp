@@ -120,12 +120,14 @@ void DistributedBackfill::send_spine(const std::string& name, const TaskIo& io) 
 void DistributedBackfill::send_events(size_t round, size_t source, const TaskIo& io) {
   const Round& reader = *rounds_.at(round);
   const Source& opened = plan_.source(source);
-  scan_source(opened, reader.sources().at(source), choose_batch_rows(opened.data, 0, io.memory_limit),
-              [&](const SourceRows& rows, Dataset::Position /*position*/) {
-                Outbox outbox;
-                reader.pack(source, rows, outbox);
-                outbox.send(io);
-              });
+  scan_source(
+      opened, reader.sources().at(source), choose_batch_rows(opened.data, 0, io.memory_limit),
+      [&](const SourceRows& rows, Dataset::Position /*position*/) {
+        Outbox outbox;
+        reader.pack(source, rows, outbox);
+        outbox.send(io);
+      },
+      Arrivals::kReplayed);
 }
 
 void DistributedBackfill::run_round(size_t round, const TaskIo& io) const {

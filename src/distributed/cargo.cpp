@@ -50,6 +50,7 @@ void append_column(TileReader& in, size_t rows, Column& column) {
 std::vector<Column*> columns_of(ViewEvents& events) {
   std::vector<Column*> columns = {&events.key, &events.time};
   if (events.sequence) columns.push_back(&*events.sequence);
+  if (events.arrival) columns.push_back(&*events.arrival);
   if (auto& identity = events.identity) {
     columns.insert(columns.end(), {&identity->id, &identity->contents, &identity->passed});
   }
@@ -131,6 +132,7 @@ void unpack_events(const Mail& mail, ViewHistory& history) {
 
   ViewEvents events;
   if (view.source.sequence) events.sequence.emplace();
+  if (history.has_arrivals()) events.arrival.emplace();
   if (view.source.id) events.identity = ViewEvents::Identity();
   events.inputs.resize(view.inputs.size());
   for (size_t next = 0; Column* column : columns_of(events)) *column = std::move(columns.at(next++));

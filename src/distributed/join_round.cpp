@@ -70,8 +70,9 @@ class JoinRound final : public Round {
     std::map<size_t, ViewHistory> histories;  // By channel.
     std::deque<Join> joins;
     for (const JoinDefinition* join : joins_) {
-      const auto [history, is_new] = histories.try_emplace(channel_of(join->view), *views_.at(join->view),
-                                                           inbox.partitions(), ViewHistory::kAllKeys);
+      const View& view = *views_.at(join->view);
+      const auto [history, is_new] = histories.try_emplace(channel_of(join->view), view, inbox.partitions(),
+                                                           ViewHistory::kAllKeys, 0, arrivals_of(view.source));
       joins.emplace_back(*join, history->second, nullptr);
     }
 
@@ -108,13 +109,13 @@ class JoinRound final : public Round {
     for (Join& join : joins) {
       const ViewDefinition& view = join.view().definition;
       if (view.edge.kind != LeadingEdge::Kind::kLatestEventTime) {
-        join.add_rows(keys, times, chunk, position);
+        join.add_rows(keys, times, times, chunk, position);
         continue;
       }
       // A join without watermarks takes these edges as they are.
       Vector<Instant> edges = from_arrow(rows.columns[watermarks_.at(view.source)]).words;
       for (size_t row = 0; row < rows.rows; ++row) edges[row] = view.edge.at(times[row], edges[row]);
-      join.add_rows(keys, edges, chunk, position);
+      join.add_rows(keys, edges, times, chunk, position);
     }
   }
 

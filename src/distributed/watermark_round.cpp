@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include <arrow/type.h>
 
 #include "base/sort.h"
@@ -28,20 +30,30 @@ class WatermarkRound final : public Round {
     return tasks;
   }
 
-  // A time goes to every hour in which it may be the watermark: its own, and those up to the batch's next time.
+  // A time goes to every hour in which it may be the watermark: from its arrival up to that of the batch's next
+  // greater.
   void pack(size_t /*source*/, const SourceRows& rows, Outbox& outbox) const override {
-    Column times = Column::of(rows.times);
-    sort(times.words);
+    Vector<Instant> arrived = rows.arrivals.value_or(rows.times);
+    Vector<Row> order(arrived.size());
+    std::ranges::iota(order, 0);
+    sort_by_key(arrived, order);
+    Column times;
+    Column arrivals;
+    for (size_t i = 0; i < order.size(); ++i) {
+      if (times.size() > 0 && rows.times[order[i]] <= times.words.back()) continue;
+      times.words.push_back(rows.times[order[i]]);
+      arrivals.words.push_back(arrived[i]);
+    }
     std::vector<Vector<Row>> by_task(tasks_);
     for (Row row = 0; row < times.size(); ++row) {
-      const Instant next = row + 1 < times.size() ? times.words[row + 1] : kDistantFuture;
-      if (next == times.words[row]) continue;
-      Instant hour = floor_to(times.words[row], kHour);
+      const Instant next = row + 1 < times.size() ? arrivals.words[row + 1] : kDistantFuture;
+      Instant hour = floor_to(arrivals.words[row], kHour);
       for (size_t sent = 0; sent < tasks_ && hour < next; ++sent, hour += kHour) {
         by_task[task_of_hour(hour, tasks_)].push_back(row);
       }
     }
-    const std::array<const Column*, 1> columns = {&times};
+    std::vector<const Column*> columns = {&times};
+    if (rows.arrivals) columns.push_back(&arrivals);
     for (size_t task = 0; task < tasks_; ++task) pack_columns(columns, by_task[task], outbox.begin(task, kTimeChannel));
   }
 
@@ -49,15 +61,17 @@ class WatermarkRound final : public Round {
     Watermarks watermarks;
     SpineChunks chunks;
     inbox.drain([&](const Mail& mail) {
-      if (mail.channel == kTimeChannel) return watermarks.add(unpack_columns(mail)[0].words);
-      chunks.add(unpack_rows(mail, spine_.data().schema()), mail.position);
+      if (mail.channel == kRowChannel)
+        return void(chunks.add(unpack_rows(mail, spine_.data().schema()), mail.position));
+      std::vector<Column> columns = unpack_columns(mail);
+      watermarks.add(columns[0].words, columns.size() > 1 ? std::optional(std::move(columns[1].words)) : std::nullopt);
     });
     watermarks.seal();
     parallel_for(chunks.size(), [&](size_t chunk) {
       Batch rows = chunks.take(chunk);
       Vector<Instant> times = spine_.times(rows);
       // Without a watermark the edge is the row's time, as it is with a watermark at that time.
-      for (Instant& time : times) time = watermarks.at(time).value_or(time);
+      for (Instant& time : times) time = watermarks.at(time, time).value_or(time);
       rows.columns.push_back(to_arrow(Column::of(std::move(times)), arrow::int64()));
       writer.encode(rows)();
     });

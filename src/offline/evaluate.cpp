@@ -11,7 +11,8 @@ namespace {
 // Where each query's windows begin and end. Most bounds serve many features.
 class WindowRanges {
  public:
-  WindowRanges(const Timeline& timeline, std::span<const Feature* const> features) {
+  WindowRanges(const Timeline& timeline, std::span<const Feature* const> features, std::span<const Evaluated> runs) {
+    for (const Evaluated& run : runs) holes_[run.first_query] = timeline.holes(run.first_query, run.query_count);
     for (const Feature* feature : features) {
       for (const Window& window : feature->definition->windows) {
         const Bounds bounds = window.bounds();
@@ -27,11 +28,12 @@ class WindowRanges {
     const auto part = [&](std::optional<Bound> bound) {
       return std::span(positions_.at(bound)).subspan(run.first_query, run.query_count);
     };
-    return {.begin = part(bounds.start), .end = part(bounds.end)};
+    return {.begin = part(bounds.start), .end = part(bounds.end), .holes = holes_.at(run.first_query)};
   }
 
  private:
   std::map<std::optional<Bound>, Vector<Row>> positions_;
+  std::map<size_t, Vector<Hole>> holes_;  // By the first query of their run.
 };
 
 Column evaluate_feature(const Sweep& sweep, const Feature& feature, const WindowRanges& ranges, const Evaluated& run) {
@@ -57,7 +59,7 @@ std::vector<Evaluated> evaluate(const Timeline& timeline, std::span<const Featur
   std::map<decltype(features[0]->state()), std::vector<size_t>> by_state;
   for (size_t i = 0; i < features.size(); ++i) by_state[features[i]->state()].push_back(i);
 
-  const WindowRanges ranges(timeline, features);
+  const WindowRanges ranges(timeline, features, results);
   const auto evaluate_state = [&](const std::vector<size_t>& sharers) {
     const Feature& first = *features[sharers[0]];
     const auto sweep = Sweep::create(first.operation, timeline.events(first));

@@ -47,21 +47,26 @@ void EventOrder::for_each_tie(Visit visit) {
   }
 }
 
-size_t EventOrder::drop_duplicates(const ViewHistory& history, ViewHistory::Identity identity) {
+size_t EventOrder::drop_duplicates(const ViewHistory& history, ViewHistory::Identity identity,
+                                   std::span<Instant> arrivals) {
   auto& [ids, contents, passed, addresses] = identity;
   const ByValue by_id{ids};
   size_t duplicates = 0;
   for_each_tie([&](Row /*first*/, std::span<Row> rows) {
     std::ranges::sort(rows);
     std::ranges::stable_sort(rows, by_id);
-    for (size_t i = 1; i < rows.size(); ++i) {
+    for (size_t i = 1, original = 0; i < rows.size(); ++i) {
       const Row earlier = rows[i - 1];
       const Row row = rows[i];
-      if (!ids.is_valid(row) || by_id(earlier, row)) continue;
+      if (!ids.is_valid(row) || by_id(earlier, row)) {
+        original = i;
+        continue;
+      }
       if (contents[earlier] != contents[row]) {
         history.refuse_conflict(take(ids, std::span(&row, 1)), addresses[earlier], addresses[row]);
       }
       duplicates += std::exchange(passed[row], 0);
+      if (!arrivals.empty()) arrivals[rows[original]] = std::min(arrivals[rows[original]], arrivals[row]);
     }
   });
 

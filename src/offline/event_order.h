@@ -11,7 +11,8 @@ struct EventOrder {
   EventOrder(std::span<const Row> keys, size_t key_count, Vector<Instant> unsorted_times);
 
   // Leaves out repeated ids and rows that failed `where`, and counts the former. Throws DataError for a conflict.
-  size_t drop_duplicates(const ViewHistory& history, ViewHistory::Identity identity);
+  // If there are arrivals, the copy that stays is given the earliest.
+  size_t drop_duplicates(const ViewHistory& history, ViewHistory::Identity identity, std::span<Instant> arrivals = {});
 
   // Orders ties by their sequence, and numbers the events so that only those that still tie are equal.
   Vector<Word> order_ties(const std::optional<Column>& sequence);

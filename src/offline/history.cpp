@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "base/names.h"
-#include "base/sort.h"
 #include "offline/partitioning.h"
 #include "text/convert.h"
 #include "tiling/parts.h"
@@ -12,20 +11,12 @@
 namespace tilesaw {
 namespace {
 
-constexpr size_t kStretch = 64;
-
-// Bisects without branches, so that the searches for neighbouring rows overlap. The first time is not after `time`.
-size_t last_not_after(std::span<const Instant> times, Instant time) {
-  size_t found = 0;
-  for (size_t left = times.size(); left > 1; left -= left / 2) found += (times[found + left / 2] <= time) * (left / 2);
-  return found;
-}
-
-std::vector<Shuffle::Slot> event_slots(const View& view, size_t extra_words) {
+std::vector<Shuffle::Slot> event_slots(const View& view, size_t extra_words, bool has_arrivals) {
   const Source& source = view.source;
   const auto slot_for = [](const Field& field) { return Shuffle::Slot{ValueType::of(field.type).form(), true}; };
   std::vector<Shuffle::Slot> slots = {{view.key_form()}, {}};
   if (source.sequence) slots.push_back(slot_for(source.data.schema()[*source.sequence]));
+  if (has_arrivals) slots.emplace_back();
   if (source.id) slots.insert(slots.end(), {slot_for(source.data.schema()[*source.id]), {}, {}, {}});
   for (const View::Input& input : view.inputs) {
     slots.push_back(input.is_bucket ? Shuffle::Slot{Form::kText, true}
@@ -40,6 +31,7 @@ std::vector<Column> to_columns(ViewEvents events, Column addresses) {
   const auto append = [&](auto&&... more) { (columns.push_back(std::move(more)), ...); };
   append(events.key, events.time);
   if (events.sequence) append(*events.sequence);
+  if (events.arrival) append(*events.arrival);
   if (auto& identity = events.identity) append(identity->id, identity->contents, identity->passed, addresses);
   std::ranges::move(events.inputs, std::back_inserter(columns));
   return columns;
@@ -47,9 +39,10 @@ std::vector<Column> to_columns(ViewEvents events, Column addresses) {
 
 }  // namespace
 
-ViewHistory::ViewHistory(const View& view, size_t partitions, size_t wanted_keys, size_t extra_words)
+ViewHistory::ViewHistory(const View& view, size_t partitions, size_t wanted_keys, size_t extra_words, Arrivals arrivals)
     : view_(view),
-      events_(event_slots(view, extra_words), partitions),
+      has_arrivals_(arrivals == Arrivals::kReplayed),
+      events_(event_slots(view, extra_words, has_arrivals_), partitions),
       tiles_({{view.key_form()}, {}, {Form::kText}}, partitions),
       wanted_(wanted_keys) {}
 
@@ -114,6 +107,7 @@ ViewHistory::Partition ViewHistory::load(size_t partition) const {
   auto next = std::make_move_iterator(columns.begin());
   Partition loaded{.key = *next++, .times = (*next++).words};
   if (view_.source.sequence) loaded.sequence = *next++;
+  if (has_arrivals_) loaded.arrival = *next++;
   if (view_.source.id) {
     loaded.identity = {
         .id = *next++, .contents = (*next++).words, .passed = (*next++).words, .addresses = (*next++).words};
@@ -148,33 +142,19 @@ void ViewHistory::refuse_conflict(Column id, Word first_address, Word second_add
                   quote_value(to_arrow(std::move(id), plain_type(field.type)), 0), locate(first_address));
 }
 
-void Watermarks::add(std::span<const Instant> times) {
-  const std::scoped_lock lock(mutex_);
-  std::ranges::unique_copy(times, std::back_inserter(times_));
-}
-
-void Watermarks::seal() {
-  sort(times_);
-  for (size_t first = 0; first < times_.size(); first += kStretch) index_.push_back(times_[first]);
-}
-
-std::optional<Instant> Watermarks::at(Instant time) const {
-  if (index_.empty() || time < index_[0]) return std::nullopt;
-  const size_t first = last_not_after(index_, time) * kStretch;
-  return times_[first +
-                last_not_after(std::span(times_).subspan(first, std::min(kStretch, times_.size() - first)), time)];
-}
-
 size_t read_history(const Source& source, std::span<ViewHistory* const> views, Watermarks* watermarks,
                     size_t batch_rows, Progress& progress) {
   std::vector<const View*> plans;
   for (const ViewHistory* history : views) plans.push_back(&history->view());
   progress.begin("reading events", source.data.estimated_rows());
-  scan_source(source, plans, batch_rows, [&](const SourceRows& rows, Dataset::Position position) {
-    for (ViewHistory* history : views) history->add(rows, position);
-    if (watermarks) watermarks->add(rows.times);
-    progress.done += rows.times.size();
-  });
+  scan_source(
+      source, plans, batch_rows,
+      [&](const SourceRows& rows, Dataset::Position position) {
+        for (ViewHistory* history : views) history->add(rows, position);
+        if (watermarks) watermarks->add(rows.times, rows.arrivals);
+        progress.done += rows.times.size();
+      },
+      Arrivals::kReplayed);
   if (watermarks) watermarks->seal();
   return progress.done;
 }

@@ -6,6 +6,7 @@
 #include "offline/key_filter.h"
 #include "offline/progress.h"
 #include "offline/shuffle.h"
+#include "offline/watermarks.h"
 #include "plan/events.h"
 
 namespace tilesaw {
@@ -29,6 +30,7 @@ class ViewHistory {
     Column key;
     Vector<Instant> times;
     std::optional<Column> sequence;
+    std::optional<Column> arrival;
     std::optional<Identity> identity;
     std::vector<Column> inputs;
     Tiles tiles;
@@ -37,12 +39,14 @@ class ViewHistory {
   static constexpr size_t kAllKeys = ~size_t{0};
 
   // Only the keys that `want` has been given need be kept; there are about `wanted_keys`. Events may have
-  // `extra_words` as inputs after the view's own.
-  ViewHistory(const View& view, size_t partitions, size_t wanted_keys, size_t extra_words = 0);
+  // `extra_words` as inputs after the view's own. If arrivals are replayed, all events must have them.
+  ViewHistory(const View& view, size_t partitions, size_t wanted_keys, size_t extra_words = 0,
+              Arrivals arrivals = Arrivals::kIgnored);
 
   const View& view() const { return view_; }
   const Shuffle& events() const { return events_; }
   size_t rows(size_t partition) const { return events_.rows(partition) + tiles_.rows(partition); }
+  bool has_arrivals() const { return has_arrivals_; }
   bool has_tiles() const { return has_tiles_; }
 
   // These are thread-safe. All calls of `want` come first.
@@ -76,6 +80,7 @@ class ViewHistory {
   Column addresses(const ViewEvents& events, const Origin& origin);
 
   const View& view_;
+  bool has_arrivals_;
   Shuffle events_;
   Shuffle tiles_;
   std::atomic<bool> has_tiles_ = false;
@@ -86,24 +91,11 @@ class ViewHistory {
   std::deque<Origin> origins_;
 };
 
-// The event times of a source, for views whose leading edge follows them.
-class Watermarks {
- public:
-  // Thread-safe.
-  void add(std::span<const Instant> times);
-  // Call between adding and asking.
-  void seal();
+inline Arrivals arrivals_of(const Source& source) {
+  return source.definition.arrival ? Arrivals::kReplayed : Arrivals::kIgnored;
+}
 
-  // The greatest event time that is not after `time`.
-  std::optional<Instant> at(Instant time) const;
-
- private:
-  std::mutex mutex_;
-  Vector<Instant> times_;
-  Vector<Instant> index_;  // The first of each stretch of times, so that most of a search stays in the cache.
-};
-
-// Reads a source once for all of its views. Returns the number of rows.
+// Reads a source once for all of its views, with any arrivals. Returns the number of rows.
 size_t read_history(const Source& source, std::span<ViewHistory* const> views, Watermarks* watermarks,
                     size_t batch_rows, Progress& progress);
 

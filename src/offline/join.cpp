@@ -21,19 +21,23 @@ Join::Join(const JoinDefinition& definition, ViewHistory& history, const Waterma
     features_.push_back(&view.features[feature]);
     result_slots_.push_back({.form = ValueType::of(features_.back()->type).form(), .is_nullable = true});
   }
-  queries_.emplace(std::vector<Shuffle::Slot>{{view.key_form()}, {}, {}}, history.events().destination_count() + 1);
+  std::vector<Shuffle::Slot> slots = {{view.key_form()}, {}, {}};
+  if (history.has_arrivals()) slots.emplace_back();
+  queries_.emplace(std::move(slots), history.events().destination_count() + 1);
 }
 
-void Join::add_rows(Column keys, std::span<const Instant> times, size_t chunk, Dataset::Position position) {
+void Join::add_rows(Column keys, std::span<const Instant> times, std::span<const Instant> known, size_t chunk,
+                    Dataset::Position position) {
   Vector<Word> addresses(times.size());
   std::ranges::iota(addresses, static_cast<Word>(chunk << 32));
 
   const Vector<uint64_t> hashes = hash_keys(keys);
   history_.want(hashes);
   const Vector<Row> partitions = partition_keys(keys, hashes, history_.events().destination_count());
-  const std::array<Column, 3> columns = {std::move(keys), Column::of({times.begin(), times.end()}),
-                                         Column::of(std::move(addresses))};
-  queries_->add(position, columns, partitions);
+  const std::array<Column, 4> columns = {std::move(keys), Column::of({times.begin(), times.end()}),
+                                         Column::of(std::move(addresses)),
+                                         history_.has_arrivals() ? Column::of({known.begin(), known.end()}) : Column()};
+  queries_->add(position, std::span(columns).first(3 + history_.has_arrivals()), partitions);
 }
 
 void Join::run(size_t chunks, bool is_last_use, Progress& progress) {
@@ -58,22 +62,36 @@ void Join::run(size_t chunks, bool is_last_use, Progress& progress) {
 Timeline::Queries Join::take_queries(size_t partition) {
   std::vector<Column> columns = queries_->load(partition);
   queries_->release(partition);
+  Timeline::Queries queries{
+      .key = std::move(columns[0]), .edges = std::move(columns[1].words), .addresses = std::move(columns[2].words)};
+  if (history_.has_arrivals()) queries.known = std::move(columns[3].words);
   const LeadingEdge& edge = view().definition.edge;
-  for (Instant& time : columns[1].words) time = edge.at(time, watermarks_ ? watermarks_->at(time) : std::nullopt);
-  return {.key = std::move(columns[0]), .edges = std::move(columns[1].words), .addresses = std::move(columns[2].words)};
+  for (size_t row = 0; Instant& time : queries.edges) {
+    const Instant known = queries.known.empty() ? time : queries.known[row++];
+    time = edge.at(time, watermarks_ ? watermarks_->at(time, known) : std::nullopt);
+  }
+  return queries;
 }
 
 void Join::sweep_partition(size_t partition, bool is_last_use, bool use_all_threads) {
   const bool is_needed = queries_->rows(partition) > 0 || view().source.id;
   ViewHistory::Partition events = is_needed ? history_.load(partition) : ViewHistory::Partition();
-  if (is_last_use) history_.release(partition);
+  if (is_last_use && !history_.has_arrivals()) history_.release(partition);
   if (!is_needed) return;
   if (history_.has_tiles()) return read_partition(std::move(events), take_queries(partition));
-  const Timeline timeline(history_, std::move(events), take_queries(partition));
-  unknown_keys_ += timeline.queries_with_unknown_keys();
+  Timeline timeline(history_, std::move(events), take_queries(partition));
   duplicates_ += timeline.duplicates();
-  if (timeline.query_count() == 0) return;
+  while (timeline.query_count() > 0) {
+    sweep(timeline, use_all_threads);
+    Timeline::Queries put_off = timeline.take_put_off();
+    if (put_off.addresses.empty()) break;
+    timeline = Timeline(history_, history_.load(partition), std::move(put_off));
+  }
+  if (is_last_use) history_.release(partition);
+}
 
+void Join::sweep(const Timeline& timeline, bool use_all_threads) {
+  unknown_keys_ += timeline.queries_with_unknown_keys();
   const size_t runs =
       use_all_threads ? std::clamp<size_t>(timeline.query_count() / kFewestQueriesToSplit, 1, thread_count()) : 1;
   for (Evaluated& run : evaluate(timeline, features_, runs, definition_.alias)) {

@@ -13,8 +13,10 @@ class Join {
 
   const View& view() const { return history_.view(); }
 
-  // Thread-safe. `chunk` numbers the spine's chunks from 0, in any order.
-  void add_rows(Column keys, std::span<const Instant> times, size_t chunk, Dataset::Position position);
+  // Thread-safe. `chunk` numbers the spine's chunks from 0, in any order. If the history has arrivals, those up to
+  // `known` count for each row.
+  void add_rows(Column keys, std::span<const Instant> times, std::span<const Instant> known, size_t chunk,
+                Dataset::Position position);
 
   // Call once, after all rows have been added. The last join of a view frees its history as it goes.
   void run(size_t chunks, bool is_last_use, Progress& progress);
@@ -32,6 +34,7 @@ class Join {
  private:
   Timeline::Queries take_queries(size_t partition);
   void sweep_partition(size_t partition, bool is_last_use, bool use_all_threads);
+  void sweep(const Timeline& timeline, bool use_all_threads);
   void read_partition(ViewHistory::Partition events, Timeline::Queries queries);
   void answer_null_keys();
   // An address is a chunk's number in its high half, and a row of that chunk in its low half.

@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "offline/event_order.h"
 #include "offline/search.h"
+#include "sweep/holes.h"
 #include "value/numbering.h"
 
 namespace tilesaw {
@@ -12,14 +13,11 @@ Timeline::Timeline(const ViewHistory& history, ViewHistory::Partition events, Qu
   EventOrder order = [&] {
     // Events of keys that no query has are dropped, unless they must be checked for conflicts.
     const JointNumbering keys = number_jointly(queries.key, std::exchange(events.key, {}), events.identity.has_value());
-    EventOrder asked(keys.first, keys.count, std::move(queries.edges));
-    edges_ = std::move(asked.times);
-    query_keys_ = take(keys.first, asked.by_key.rows);
-    addresses_ = take(queries.addresses, asked.by_key.rows);
-    asked.by_key = {};
+    order_queries(queries, keys.first, keys.count, std::move(queries.edges));
     return EventOrder(keys.second, keys.count, std::move(events.times));
   }();
-  if (events.identity) duplicates_ = order.drop_duplicates(history, std::move(*events.identity));
+  const std::span<Instant> arrivals = events.arrival ? events.arrival->words : std::span<Instant>();
+  if (events.identity) duplicates_ = order.drop_duplicates(history, std::move(*events.identity), arrivals);
   const auto is_positional = [](const Feature& feature) { return feature.operation.info().is_positional(); };
   if (std::ranges::any_of(history.view().features, is_positional)) {
     moments_ = std::make_shared<Column>(Column::of(order.order_ties(events.sequence)));
@@ -29,10 +27,67 @@ Timeline::Timeline(const ViewHistory& history, ViewHistory::Partition events, Qu
   starts_ = std::move(order.by_key.starts);
   times_ = std::move(order.times);
   times_.resize(times_.size() + kSearchPadding, 0);
+  if (events.arrival) find_holes(std::exchange(events.arrival->words, {}), order.by_key.rows);
   for (Column& input : events.inputs) {
     inputs_.push_back(
         std::make_shared<Column>(in_order ? std::move(input) : take(std::exchange(input, {}), order.by_key.rows)));
   }
+}
+
+void Timeline::order_queries(const Queries& queries, std::span<const Row> keys, size_t key_count,
+                             Vector<Instant> edges) {
+  EventOrder order(keys, key_count, std::move(edges));
+  Vector<Row>& rows = order.by_key.rows;
+  edges_ = std::move(order.times);
+  if (!queries.known.empty()) {
+    order.times = edges_;
+    order.order_ties(Column::of(queries.known));
+    Vector<Row> put_off;
+    size_t kept = 0;
+    for (size_t i = 0; const Row row : rows) {
+      const Instant edge = edges_[i++];
+      if (kept > 0 && keys[rows[kept - 1]] == keys[row] && queries.known[row] < queries.known[rows[kept - 1]]) {
+        put_off.push_back(row);
+        put_off_.edges.push_back(edge);
+      } else {
+        edges_[kept] = edge;
+        rows[kept++] = row;
+      }
+    }
+    rows.resize(kept);
+    edges_.resize(kept);
+    known_ = take(queries.known, rows);
+    put_off_.key = take(queries.key, put_off);
+    put_off_.addresses = take(queries.addresses, put_off);
+    put_off_.known = take(queries.known, put_off);
+  }
+  query_keys_.resize(rows.size());
+  std::ranges::transform(rows, query_keys_.begin(), [&](Row row) { return keys[row]; });
+  addresses_ = take(queries.addresses, rows);
+}
+
+void Timeline::find_holes(const Vector<Instant>& arrivals, std::span<const Row> rows) {
+  for (Row first = 0, end = 0; first < query_count(); first = end) {
+    const Row key = query_keys_[first];
+    while (end < query_count() && query_keys_[end] == key) ++end;
+    const std::span<const Instant> known = std::span(known_).first(end);
+    // No window reaches past its edge, so only the queries from `query` on can hold the event.
+    for (Row event = starts_[key], query = first; event < starts_[key + 1]; ++event) {
+      while (query < end && edges_[query] < times_[event]) ++query;
+      if (query == end) break;
+      const Instant arrival = arrivals[rows[event]];
+      if (arrival > known[query]) holes_.push_back({event, query + gallop(known.subspan(query), 1, arrival)});
+    }
+  }
+}
+
+Vector<Hole> Timeline::holes(size_t first_query, size_t count) const {
+  Vector<Hole> holes;
+  holes.reserve(holes_.size());
+  for (const auto [event, until] : holes_) {
+    if (until > first_query) holes.push_back({event, static_cast<Row>(std::min(until - first_query, count))});
+  }
+  return holes;
 }
 
 size_t Timeline::queries_with_unknown_keys() const {
@@ -54,7 +109,8 @@ Events Timeline::events(const Feature& feature) const {
   return {.size = starts_.back(),
           .value = feature.input ? inputs_[*feature.input] : nullptr,
           .bucket = feature.bucket ? inputs_[*feature.bucket] : nullptr,
-          .moment = feature.operation.info().is_positional() ? moments_ : nullptr};
+          .moment = feature.operation.info().is_positional() ? moments_ : nullptr,
+          .has_holes = !holes_.empty()};
 }
 
 }  // namespace tilesaw

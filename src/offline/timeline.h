@@ -12,10 +12,14 @@ class Timeline {
     Column key;
     Vector<Instant> edges;
     Vector<Word> addresses;
+    Vector<Instant> known;  // If events have arrivals, the latest that count for each query.
   };
 
-  // Throws DataError for conflicting duplicates.
+  // Throws DataError for conflicting duplicates. A query that knows less than an earlier one of its key is put off.
   Timeline(const ViewHistory& history, ViewHistory::Partition events, Queries queries);
+
+  // For another timeline to answer.
+  Queries take_put_off() { return std::move(put_off_); }
 
   size_t query_count() const { return edges_.size(); }
   std::span<const Word> addresses() const { return addresses_; }
@@ -26,17 +30,25 @@ class Timeline {
   Vector<Row> positions(std::optional<Bound> bound) const;
 
   Events events(const Feature& feature) const;
+  // The events that a run of queries may miss, as they have not arrived.
+  Vector<Hole> holes(size_t first_query, size_t count) const;
 
  private:
+  void order_queries(const Queries& queries, std::span<const Row> keys, size_t key_count, Vector<Instant> edges);
+  void find_holes(const Vector<Instant>& arrivals, std::span<const Row> rows);
+
   Vector<Row> starts_;  // Of each key's events, and the end of the last.
   Vector<Instant> times_;
   std::vector<Events::Shared> inputs_;
   Events::Shared moments_;
   size_t duplicates_ = 0;
+  Vector<Hole> holes_;
 
   Vector<Row> query_keys_;
   Vector<Instant> edges_;
   Vector<Word> addresses_;
+  Vector<Instant> known_;
+  Queries put_off_;
 };
 
 }  // namespace tilesaw

@@ -17,16 +17,19 @@ size_t check_rows(Plan& plan, size_t index, Progress& progress) {
   std::deque<ViewHistory> histories;
   const size_t partitions = choose_partition_count(source.data.estimated_rows(), source.data.estimated_bytes());
   for (const View* view : views) {
-    if (source.id) histories.emplace_back(*view, partitions, 0);
+    if (source.id) histories.emplace_back(*view, partitions, 0, 0, arrivals_of(source));
   }
 
   progress.begin("reading events", source.data.estimated_rows());
-  scan_source(source, views, kBatchRows, [&](const SourceRows& rows, Dataset::Position position) {
-    for (size_t i = 0; i < views.size(); ++i) {
-      source.id ? histories[i].add(rows, position) : void(ViewEvents(*views[i], rows));
-    }
-    progress.done += rows.times.size();
-  });
+  scan_source(
+      source, views, kBatchRows,
+      [&](const SourceRows& rows, Dataset::Position position) {
+        for (size_t i = 0; i < views.size(); ++i) {
+          source.id ? histories[i].add(rows, position) : void(ViewEvents(*views[i], rows));
+        }
+        progress.done += rows.times.size();
+      },
+      Arrivals::kReplayed);
   const size_t rows = progress.done;
   const JoinDefinition no_features;
   for (ViewHistory& history : histories) Join(no_features, history, nullptr).run(0, true, progress);

@@ -5,6 +5,14 @@
 
 namespace tilesaw {
 
+// A place between two of a log's events.
+struct LogMark {
+  uint64_t entry = 0;
+  uint64_t row = 0;  // Duplicates do not count.
+
+  auto operator<=>(const LogMark&) const = default;
+};
+
 // A service's features for some rows.
 struct Answer {
   static constexpr const char* kUnavailableColumn = "__unavailable";
@@ -19,6 +27,7 @@ struct Answer {
   struct CaughtUp {
     std::string_view source;
     std::optional<Instant> newest;
+    LogMark applied;
   };
 
   // Each feature can be taken once.
@@ -33,6 +42,7 @@ struct Answer {
   std::shared_ptr<arrow::Schema> arrow_schema;
   size_t rows = 0;
   Instant at = 0;
+  std::vector<Array> inputs;  // In the types of the service. Null for one that has no type.
   std::vector<Column> columns;
   std::vector<Array> derived;
 

@@ -95,10 +95,13 @@ std::optional<Answer> Epoch::read(ServiceReader& service, const GivenRows& rows,
   for (const JoinReader& join : service.joins()) {
     const std::string_view name = join.source().source().definition.name;
     if (std::ranges::contains(answer.caught_up, name, &Answer::CaughtUp::source)) continue;
-    answer.caught_up.push_back({.source = name, .newest = join.source().caught_up(at)});
+    answer.caught_up.push_back(
+        {.source = name, .newest = join.source().caught_up(at), .applied = join.source().applied()});
   }
   heads.unlock();
   service.derive(request, answer);
+  answer.inputs = std::move(request.inputs.columns);
+  answer.inputs.resize(service.service().input_count);
   return answer;
 }
 

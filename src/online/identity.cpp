@@ -4,6 +4,7 @@
 #include <arrow/array/array_base.h>
 
 #include "online/keys.h"
+#include "plan/arrival.h"
 #include "text/evidence.h"
 #include "value/from_arrow.h"
 
@@ -36,7 +37,7 @@ Vector<Word> hash_contents(const Source& source, const Batch& batch, std::span<c
   std::ranges::transform(times, hashes.begin(), [](Instant time) { return stable_hash(time); });
   for (size_t index = 0; index < batch.columns.size(); ++index) {
     const Array& array = batch.columns[index];
-    if (index == source.time || array->null_count() == array->length()) continue;
+    if (index == source.time || tells_arrival(source, index) || array->null_count() == array->length()) continue;
     const uint64_t seed = stable_hash(absl::AsciiStrToLower(source.data.schema()[index].name));
     const Kind kind = ValueType::of(array->type()).kind;
     const Column column = from_arrow(array);

@@ -12,6 +12,11 @@ namespace {
 // Larger batches fall out of the caches.
 constexpr size_t kRowsAtOnce = size_t{1} << 17;
 
+LogMark mark_at(const LogCursor::Run& run, LogPosition first_entry, size_t row) {
+  const size_t entries = std::ranges::upper_bound(run.entry_ends, row) - run.entry_ends.begin();
+  return {.entry = first_entry + entries, .row = row - (entries ? run.entry_ends[entries - 1] : 0)};
+}
+
 }  // namespace
 
 OnlineView::OnlineView(const View& view, const Manifest& manifest, const Manifest::Source* source,
@@ -95,6 +100,7 @@ OnlineSource::OnlineSource(Plan& plan, size_t index, const Store& store, const M
   is_all_in_log_ = !compacted && !source_.definition.has_history();
   if (compacted) next_ = compacted->replay_from;
   if (is_all_in_log_) next_ = store.read_log(source_.definition.name, 0, 0).first;
+  applied_ = {.entry = next_.value_or(0)};
 }
 
 std::optional<Instant> OnlineSource::caught_up(Instant time) const {
@@ -113,13 +119,14 @@ bool OnlineSource::follow(const Exclusively& exclusively) {
     const auto told = std::pair(Loss::latest(slice.notices, first_streamed()), backlog::from(slice.notices));
     if (told != std::pair(loss_, backlog_)) exclusively([&] { std::tie(loss_, backlog_) = told; });
     end = std::min(end, slice.end);
-    *next_ += slice.entries.size();
-    if (!slice.entries.empty()) add(std::move(slice), is_past_seam ? kDistantPast : compaction_.cutoff, exclusively);
+    if (slice.entries.empty()) continue;
+    const LogPosition position = std::exchange(*next_, *next_ + slice.entries.size());
+    add(std::move(slice), position, is_past_seam ? kDistantPast : compaction_.cutoff, exclusively);
   }
   return true;
 }
 
-void OnlineSource::add(LogSlice slice, Instant from, const Exclusively& exclusively) {
+void OnlineSource::add(LogSlice slice, LogPosition position, Instant from, const Exclusively& exclusively) {
   // An event that cannot be added leaves a head incomplete for good, and reads must say so.
   const auto or_spoil = [&](std::ranges::range auto&& views, auto step) {
     try {
@@ -130,7 +137,7 @@ void OnlineSource::add(LogSlice slice, Instant from, const Exclusively& exclusiv
       });
     }
   };
-  const auto add_rows = [&](const SourceRows& rows) {
+  const auto add_rows = [&](const SourceRows& rows, LogMark end) {
     std::vector<std::optional<ViewHead::Additions>> additions(views_.size());
     for (size_t i = 0; OnlineView& view : views_) {
       const bool is_read = !view.is_batch_only() && (view.table || is_all_in_log_) && !view.is_spoilt &&
@@ -147,6 +154,7 @@ void OnlineSource::add(LogSlice slice, Instant from, const Exclusively& exclusiv
         if (additions[i]) views_[i].head.add(*additions[i]);
       }
       times_.add({std::ranges::lower_bound(times, from), times.end()});
+      applied_ = end;
     });
     for (size_t i = 0; i < views_.size(); ++i) {
       if (!additions[i] || !views_[i].changed) continue;
@@ -163,7 +171,8 @@ void OnlineSource::add(LogSlice slice, Instant from, const Exclusively& exclusiv
     }
     for (size_t first = 0; first < run.batch.rows; first += kRowsAtOnce) {
       const auto times = std::span(run.times).subspan(first, std::min(kRowsAtOnce, run.batch.rows - first));
-      add_rows(SourceRows(source_, run.batch.slice(first, times.size()), {times.begin(), times.end()}));
+      add_rows(SourceRows(source_, run.batch.slice(first, times.size()), {times.begin(), times.end()}),
+               mark_at(run, position, first + times.size()));
     }
   });
 }

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "online/answer.h"
 #include "online/event_log.h"
 #include "online/manifest.h"
 #include "online/notices.h"
@@ -60,6 +61,8 @@ class OnlineSource {
   const std::optional<Loss>& loss() const { return loss_; }
   // The newest event up to `time`, short of any backlog.
   std::optional<Instant> caught_up(Instant time) const;
+  // The heads have the events before this, and none after.
+  LogMark applied() const { return applied_; }
   const RecentTimes& times() const { return times_; }
   size_t events_followed() const { return events_followed_; }
 
@@ -73,7 +76,7 @@ class OnlineSource {
   OnlineSource(Plan& plan, size_t index, const Store& store, const Manifest& manifest,
                const Manifest::Source* compacted, std::optional<Duration> lookback);
 
-  void add(LogSlice slice, Instant from, const Exclusively& exclusively);
+  void add(LogSlice slice, LogPosition position, Instant from, const Exclusively& exclusively);
 
   const Source& source_;
   const Store& store_;
@@ -85,7 +88,8 @@ class OnlineSource {
   RecentTimes times_;
   LogCursor cursor_;
   std::optional<LogPosition> next_;  // None if nothing can be read, so there is no use in following.
-  uint64_t stamp_ = 0;               // Of the last entry that was added.
+  LogMark applied_;
+  uint64_t stamp_ = 0;  // Of the last entry that was added.
   std::optional<Loss> loss_;
   Instant backlog_ = kDistantFuture;
   std::atomic<size_t> events_followed_ = 0;

@@ -72,11 +72,17 @@ std::optional<WarehouseDefinition> parse_warehouse(const Node& node) {
   return warehouse;
 }
 
+std::optional<ArrivalDefinition> parse_arrival(const Node& node) {
+  if (!node) return std::nullopt;
+  const std::optional<Duration> delay = parse_duration(node.text());
+  return ArrivalDefinition{.column = delay ? Marked() : node.marked(), .delay = delay.value_or(0)};
+}
+
 SourceDefinition parse_source(const Node& node) {
   node.allow({"path", "query", "warehouse", "stream", "timestamp", "timestamp_unit", "timestamp_format", "timezone",
               "columns", "decimal_separator", "id", "sequence", "arrival", "horizon", "settle", "max_shrink",
               "lookback", "max_future", "max_lag"});
-  if (node["arrival"]) node["arrival"].mark().fail("`arrival` is not supported yet: a backfill replays by event time");
+
   if (node["path"] && node["query"]) node.mark().fail("a source has `path` or `query`, not both");
   if (node["warehouse"] && node["query"].text().empty())
     node["warehouse"].mark().fail("`warehouse` needs a `query` to run there");
@@ -92,6 +98,7 @@ SourceDefinition parse_source(const Node& node) {
                                    .zone = node["timezone"].text()},
                           .id = node["id"].marked(),
                           .sequence = node["sequence"].marked(),
+                          .arrival = parse_arrival(node["arrival"]),
                           .columns = node["columns"].named_texts(),
                           .online = parse_online_settings(node),
                           .stream = parse_stream(node["stream"])};

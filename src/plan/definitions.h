@@ -46,7 +46,6 @@ struct WarehouseDefinition {
 struct ArrivalDefinition {
   Marked column;
   Duration delay = 0;  // After each event's own time, if there is no column.
-  std::string as_of;   // A column of the spine to compare arrivals with, in place of its time.
 };
 
 struct SourceDefinition {

@@ -5,6 +5,7 @@
 
 #include <arrow/array/array_base.h>
 
+#include "plan/arrival.h"
 #include "text/format.h"
 #include "value/from_arrow.h"
 #include "value/hash.h"
@@ -13,17 +14,13 @@
 namespace tilesaw {
 namespace {
 
-Vector<Word> hash_rows(const Batch& batch) {
-  Vector<Word> hashes(batch.rows, 0);
-  for (const Array& array : batch.columns) {
-    const Column column = from_arrow(array);
-    column.visit([&](auto values) {
-      for (size_t row = 0; row < batch.rows; ++row) {
-        hashes[row] = static_cast<Word>(stable_hash(values[row], hashes[row] + column.is_valid(row)));
-      }
-    });
-  }
-  return hashes;
+void mix_into(Vector<Word>& hashes, const Array& array) {
+  const Column column = from_arrow(array);
+  column.visit([&](auto values) {
+    for (size_t row = 0; row < hashes.size(); ++row) {
+      hashes[row] = static_cast<Word>(stable_hash(values[row], hashes[row] + column.is_valid(row)));
+    }
+  });
 }
 
 Column as_bucket(const Array& array) {
@@ -65,22 +62,28 @@ SourceRows::SourceRows(const Source& source, const Batch& batch)
       })) {
   if (source.id) {
     id = from_arrow(batch.columns[*source.id]);
-    contents = hash_rows(batch);
+    contents = Vector<Word>(batch.rows, 0);
+    for (size_t column = 0; column < batch.columns.size(); ++column) {
+      if (!tells_arrival(source, column)) mix_into(contents, batch.columns[column]);
+    }
   }
 }
 
 std::vector<size_t> needed_columns(const Source& source, std::span<const View* const> views) {
   std::set<size_t> columns = {source.time};
   if (source.sequence) columns.insert(*source.sequence);
+  if (source.arrival) columns.insert(*source.arrival);
   for (size_t column = 0; source.id && column < source.data.schema().size(); ++column) columns.insert(column);
   for (const View* view : views) columns.insert(view->program.inputs().begin(), view->program.inputs().end());
   return {columns.begin(), columns.end()};
 }
 
 void scan_source(const Source& source, std::span<const View* const> views, size_t batch_rows,
-                 const std::function<void(const SourceRows&, Dataset::Position)>& consume) {
+                 const std::function<void(const SourceRows&, Dataset::Position)>& consume, Arrivals arrivals) {
   source.data.scan(needed_columns(source, views), batch_rows, [&](const Batch& batch, Dataset::Position position) {
-    consume(SourceRows(source, batch), position);
+    SourceRows rows(source, batch);
+    if (arrivals == Arrivals::kReplayed && source.definition.arrival) rows.arrivals = read_arrivals(source, rows);
+    consume(rows, position);
   });
 }
 
@@ -100,15 +103,21 @@ ViewEvents::ViewEvents(const View& view, const SourceRows& rows) {
     key = key_from(result);
     time = Column::of(take(rows.times, *result.kept));
     if (rows.sequence) sequence = take(*rows.sequence, *result.kept);
+    if (rows.arrivals) arrival = Column::of(take(*rows.arrivals, *result.kept));
     return;
   }
   key = result.kept ? key_from(view.all_keys.value().run(batch)) : key_from(result);
   time = Column::of(rows.times);
   sequence = rows.sequence;
+  if (rows.arrivals) arrival = Column::of(*rows.arrivals);
   if (!rows.id) return;
   identity = {.id = *rows.id,
               .contents = Column::of(rows.contents),
               .passed = Column::of(Vector<Word>(batch.rows, !result.kept))};
+  // To a view that uses their arrivals, copies that differ in them are in conflict.
+  for (const size_t column : view.program.inputs()) {
+    if (tells_arrival(view.source, column)) mix_into(identity->contents.words, batch.columns[column]);
+  }
   if (!result.kept) return;
   for (const Row row : *result.kept) identity->passed.words[row] = 1;
   for (Column& input : inputs) input = spread(input, *result.kept, batch.rows);

@@ -15,15 +15,19 @@ struct SourceRows {
   Vector<Instant> times;
   std::optional<Column> sequence;
   std::optional<Column> id;
-  Vector<Word> contents;  // A hash of each whole row, if there are ids.
+  Vector<Word> contents;                    // A hash of each whole row, if there are ids.
+  std::optional<Vector<Instant>> arrivals;  // If they are replayed.
 };
 
 // The source's columns that these views need.
 std::vector<size_t> needed_columns(const Source& source, std::span<const View* const> views);
 
-// Reads those columns, and calls `consume` from several threads.
+enum class Arrivals : uint8_t { kIgnored, kReplayed };
+
+// Reads those columns, and calls `consume` from several threads. Only a source with an `arrival` has any to replay.
 void scan_source(const Source& source, std::span<const View* const> views, size_t batch_rows,
-                 const std::function<void(const SourceRows&, Dataset::Position)>& consume);
+                 const std::function<void(const SourceRows&, Dataset::Position)>& consume,
+                 Arrivals arrivals = Arrivals::kIgnored);
 
 // What a view makes of those rows. The columns are alike in length.
 struct ViewEvents {
@@ -33,7 +37,7 @@ struct ViewEvents {
   Column key;  // May have nulls, which are to be skipped.
   Column time;
   std::optional<Column> sequence;
-  std::optional<Column> arrival;  // Only a backfill sets it.
+  std::optional<Column> arrival;
   std::vector<Column> inputs;
 
   // If the source has ids, the rows that fail `where` stay, so that a conflict with one is still found.

@@ -4,6 +4,7 @@
 
 #include "base/names.h"
 #include "base/status.h"
+#include "plan/arrival.h"
 #include "plan/source_options.h"
 #include "read/query_reader.h"
 #include "read/table_reader.h"
@@ -22,6 +23,8 @@ TextOptions text_options(const Definitions& definitions, size_t index, const Sch
   };
   expect(source.id, true);
   expect(source.sequence, false);
+  const Marked arrival = source.arrival ? source.arrival->column : Marked();
+  if (source.has_history()) expect(arrival, false);
   for (const ViewDefinition& view : definitions.views) {
     if (view.source != index) continue;
     options.may_use_others |= view.where || !view.select.empty();
@@ -37,7 +40,7 @@ TextOptions text_options(const Definitions& definitions, size_t index, const Sch
     }
   }
   options.declare(declared);
-  if (!source.time.format.empty()) options.text.push_back(source.timestamp.text);
+  if (!source.time.format.empty()) options.text.insert(options.text.end(), {source.timestamp.text, arrival.text});
   return options;
 }
 
@@ -102,6 +105,11 @@ Source Source::open(const Definitions& definitions, size_t index, bool infer_fro
   source.time = find(definition.timestamp.text, definition.timestamp.mark);
   if (definition.id) source.id = find(definition.id.text, definition.id.mark);
   if (definition.sequence) source.sequence = find(definition.sequence.text, definition.sequence.mark);
+  if (const Marked column = definition.arrival.value_or(ArrivalDefinition()).column) {
+    // Only a backfill needs it, and a log can supply it.
+    const bool is_history = definition.has_history() && !definition.stand_in;
+    source.arrival = is_history ? find(column.text, column.mark) : find_field(source.data.schema(), column.text);
+  }
   source.data.require(source.time);
   for (const ViewDefinition& view : definitions.views) {
     for (const Marked& key : view.keys) {
@@ -114,12 +122,14 @@ Source Source::open(const Definitions& definitions, size_t index, bool infer_fro
     const size_t column = find(declared[i].name, definition.columns[i].value.mark);
     // The time reader knows units, formats and zones, which a cast does not.
     const bool is_untyped = source.data.schema()[column].type->id() == arrow::Type::NA;
-    if (column != source.time || is_untyped) source.data.declare(column, declared[i].type);
+    if ((column != source.time && column != source.arrival) || is_untyped)
+      source.data.declare(column, declared[i].type);
   }
   if (source.sequence && !source.data.schema()[*source.sequence].doubt.empty()) {
     throw DataError("{}", source.data.schema()[*source.sequence].doubt);
   }
   source.time = find_field(source.data.schema(), kExactTime).value_or(source.time);
+  if (const auto logged = find_field(source.data.schema(), kLoggedArrival)) source.arrival = logged;
   return source;
 }
 

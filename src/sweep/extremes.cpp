@@ -13,11 +13,42 @@ namespace {
 
 constexpr size_t kBlock = 16;
 
+// The extreme of any run of leaves, which only ever get better.
+template <class Value, class Order>
+class ExtremeTree {
+ public:
+  ExtremeTree(size_t leaves, Value worst, auto leaf_at) : leaves_(leaves), worst_(worst), nodes_(2 * leaves) {
+    for (size_t leaf = 0; leaf < leaves; ++leaf) nodes_[leaves + leaf] = leaf_at(leaf);
+    for (size_t node = leaves; node-- > 1;) nodes_[node] = pick(nodes_[2 * node], nodes_[2 * node + 1]);
+  }
+
+  void add(size_t leaf, Value value) {
+    for (size_t node = leaves_ + leaf; node > 0 && Order()(value, nodes_[node]); node /= 2) nodes_[node] = value;
+  }
+
+  // A node that lies within the run does no harm even if its parent is taken too, which saves the branches.
+  Value between(size_t begin, size_t end) const {
+    Value result = worst_;
+    for (begin += leaves_, end += leaves_; begin < end; begin = (begin + 1) / 2, end /= 2) {
+      result = pick(result, pick(nodes_[begin], nodes_[end - 1]));
+    }
+    return result;
+  }
+
+ private:
+  static Value pick(Value a, Value b) { return ExtremeTile<Value, Order>::pick(a, b); }
+
+  size_t leaves_;
+  Value worst_;
+  Vector<Value> nodes_;  // The root is 1.
+};
+
 template <class Value, class Order>
 class ExtremeSweep final : public Sweep {
  public:
-  ExtremeSweep(Events::Shared column, std::span<const Value> values)
-      : column_(std::move(column)), values_(values), to_here_(values.size()), from_here_(values.size()) {
+  ExtremeSweep(const Events& events, std::span<const Value> values)
+      : column_(events.value), values_(values), to_here_(values.size()), from_here_(values.size()) {
+    if (events.has_holes && !values.empty()) worst_ = std::ranges::max(values, Order());
     const size_t blocks = (values.size() + kBlock - 1) / kBlock;
     runs_.emplace_back(blocks);
     parallel_blocks(blocks, [&](size_t begin, size_t end) { scan_blocks(begin, end); });
@@ -28,7 +59,8 @@ class ExtremeSweep final : public Sweep {
     Column column{.form = column_->form, .valid = Vector<Flag>(ranges.size()), .owner = column_->owner};
     Vector<Value>& results = values_of<Value>(column);
     results.resize(ranges.size());
-    answer(ranges, results.data(), column.valid.data());
+    ranges.holes.empty() ? answer(ranges, results.data(), column.valid.data())
+                         : answer_around_holes(ranges, results.data(), column.valid.data());
     return column;
   }
   bool slides() const override { return false; }
@@ -79,8 +111,34 @@ class ExtremeSweep final : public Sweep {
     }
   }
 
+  // The holes cut the events into stretches, each a hole and the events up to the next. A tree holds the extreme of
+  // what each has so far, and a range is a run of stretches between two parts of others.
+  void answer_around_holes(Ranges ranges, Value* results, Flag* valid) const {
+    const std::span<const Hole> holes = ranges.holes;
+    const auto between = [&](Row begin, Row end) { return begin < end ? extreme(begin, end - 1) : worst_; };
+    ExtremeTree<Value, Order> stretches(holes.size(), worst_, [&](size_t hole) {
+      return hole + 1 < holes.size() ? between(holes[hole].event + 1, holes[hole + 1].event) : worst_;
+    });
+    const Grouping fillings = holes_by_filling(ranges);
+    const Vector<Row> sizes = window_sizes(ranges);
+    for (size_t i = 0, first = 0, end = 0; i < ranges.size(); ++i) {
+      for (const Row hole : fillings.group(i)) stretches.add(hole, values_[holes[hole].event]);
+      valid[i] = sizes[i] > 0;
+      if (sizes[i] == 0 || sizes[i] == ranges.end[i] - ranges.begin[i]) {
+        results[i] = valid[i] ? extreme(ranges.begin[i], ranges.end[i] - 1) : Value();
+        continue;
+      }
+      while (holes[first].event < ranges.begin[i]) ++first;
+      while (end < holes.size() && holes[end].event < ranges.end[i]) ++end;
+      const Hole last = holes[end - 1];
+      results[i] = pick(pick(between(ranges.begin[i], holes[first].event), stretches.between(first, end - 1)),
+                        between(last.event + (last.until > i), ranges.end[i]));
+    }
+  }
+
   Events::Shared column_;
   std::span<const Value> values_;
+  Value worst_{};                    // If there are holes, it stands for no events.
   Vector<Value> to_here_;            // The extreme from the start of an event's block.
   Vector<Value> from_here_;          // And to its end.
   std::vector<Vector<Value>> runs_;  // runs_[level][b] covers 2^level blocks from b on.
@@ -91,9 +149,9 @@ class ExtremeSweep final : public Sweep {
 std::unique_ptr<Sweep> sweep_extremes(const Operation& operation, const Events& events) {
   return events.value->visit([&]<class Value>(std::span<const Value> values) -> std::unique_ptr<Sweep> {
     if (operation.function == Function::kMin) {
-      return std::make_unique<ExtremeSweep<Value, std::less<>>>(events.value, values);
+      return std::make_unique<ExtremeSweep<Value, std::less<>>>(events, values);
     }
-    return std::make_unique<ExtremeSweep<Value, std::greater<>>>(events.value, values);
+    return std::make_unique<ExtremeSweep<Value, std::greater<>>>(events, values);
   });
 }
 

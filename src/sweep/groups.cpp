@@ -32,14 +32,17 @@ class GroupedSweep final : public Sweep {
 
   Column run(const Operation& operation, Ranges ranges) const override {
     const Shares shares = split(ranges);
-    const Column results = run_inner(operation.inner(), shares);
+    Vector<Row> sizes;  // Of the shares, if holes may leave some empty.
+    const Column results = run_inner(operation.inner(), shares, ranges.holes, sizes);
     ColumnBuilder out(Form::kEncoded, ranges.size());
     GroupedResult grouped(operation, out);
     out.buffer().reserve(shares.groups.size() * kTypicalEntryBytes);
     std::visit(
         [&](const auto& labels) {
           for (size_t share = 0; const size_t end : shares.window_ends) {
-            for (; share < end; ++share) grouped.add(labels[shares.groups[share]], results, share);
+            for (; share < end; ++share) {
+              if (sizes.empty() || sizes[share] > 0) grouped.add(labels[shares.groups[share]], results, share);
+            }
             grouped.end_row();
           }
         },
@@ -79,16 +82,41 @@ class GroupedSweep final : public Sweep {
       });
       shares.window_ends[window] = count;
     };
-    slide(ranges, add, [&](Row event) { counts.remove(groups_.ids[event]); }, emit);
+    slide_whole_ranges(ranges, add, [&](Row event) { counts.remove(groups_.ids[event]); }, emit);
     resize(count);
     return shares;
   }
 
-  Column run_inner(const Operation& operation, const Shares& shares) const {
-    if (!inner_->slides()) return inner_->run(operation, {.begin = shares.begin, .end = shares.end});
-    const Vector<Row> order = group_rows(shares.groups, groups_.distinct.size()).rows;
-    return take(inner_->run(operation, {.begin = take(shares.begin, order), .end = take(shares.end, order)}),
-                invert(order));
+  // The holes among the regrouped events, for the shares in the order of their groups.
+  Vector<Hole> regroup(std::span<const Hole> holes, const Shares& shares, const Grouping& by_group) const {
+    Vector<Row> groups(holes.size());
+    std::ranges::transform(holes, groups.begin(), [&](Hole hole) { return groups_.ids[hole.event]; });
+    Vector<Hole> regrouped;
+    regrouped.reserve(holes.size());
+    Row first = 0;  // Holes are filled soon after one another, so each search starts from the one before.
+    for (const Row index : group_rows(groups, by_group.group_count()).rows) {
+      const auto [event, until] = holes[index];
+      const size_t share = until == 0 ? 0 : shares.window_ends[until - 1];
+      const Row begin = by_group.starts[groups[index]];
+      const std::span<const Row> own = by_group.group(groups[index]);
+      first = begin + gallop(own, std::max(first, begin) - begin, share);
+      regrouped.push_back({.event = places_[event], .until = first});
+    }
+    return regrouped;
+  }
+
+  Column run_inner(const Operation& operation, const Shares& shares, std::span<const Hole> holes,
+                   Vector<Row>& sizes) const {
+    if (!inner_->slides() && holes.empty()) return inner_->run(operation, {.begin = shares.begin, .end = shares.end});
+    if (shares.groups.empty()) return {};
+    const Grouping by_group = group_rows(shares.groups, groups_.distinct.size());
+    const Vector<Row> begin = take(shares.begin, by_group.rows);
+    const Vector<Row> end = take(shares.end, by_group.rows);
+    const Vector<Hole> regrouped = regroup(holes, shares, by_group);
+    const Ranges ranges{.begin = begin, .end = end, .holes = regrouped};
+    const Vector<Row> places = invert(by_group.rows);
+    if (!holes.empty()) sizes = take(window_sizes(ranges), places);
+    return take(inner_->run(operation, ranges), places);
   }
 
   Numbering groups_;

@@ -29,13 +29,19 @@ class HyperLogLogSweep final : public Sweep {
     Vector<Row> windows;
     Vector<Row> begin;
     Vector<Row> end;
+    Vector<Row> windows_before(ranges.size() + 1, 0);
     for (Row i = 0; i < ranges.size(); ++i) {
-      if (counts.words[i] <= HyperLogLog::kExactValues) continue;
+      const bool is_exact = counts.words[i] <= HyperLogLog::kExactValues;
+      windows_before[i + 1] = windows_before[i] + !is_exact;
+      if (is_exact) continue;
       windows.push_back(i);
       begin.push_back(ranges.begin[i]);
       end.push_back(ranges.end[i]);
     }
-    if (!windows.empty()) estimate({.begin = begin, .end = end}, windows, counts.words.data());
+    if (windows.empty()) return counts;
+    Vector<Hole> holes(ranges.holes.begin(), ranges.holes.end());
+    for (Hole& hole : holes) hole.until = windows_before[hole.until];
+    estimate({.begin = begin, .end = end, .holes = holes}, windows, counts.words.data());
     return counts;
   }
 

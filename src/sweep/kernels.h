@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sweep/sweep.h"
+#include "sweep/holes.h"
 #include "value/numbering.h"
 
 namespace tilesaw {
@@ -11,6 +11,7 @@ std::unique_ptr<Sweep> sweep_groups(const Operation& operation, const Events& ev
 std::unique_ptr<Sweep> sweep_sums(const Operation& operation, const Events& events);
 std::unique_ptr<Sweep> sweep_extremes(const Operation& operation, const Events& events);
 std::unique_ptr<Sweep> sweep_leading(const Operation& operation, const Events& events);
+std::unique_ptr<Sweep> sweep_leading_with_holes(const Operation& operation, const Events& events);
 std::unique_ptr<Sweep> sweep_frequencies(const Operation& operation, const Events& events);
 std::unique_ptr<Sweep> sweep_hyperloglog(const Operation& operation, const Events& events);
 std::unique_ptr<Sweep> sweep_quantiles(const Operation& operation, const Events& events);
@@ -20,10 +21,8 @@ Column count_distinct(const Numbering& values, Ranges ranges);
 // Sets a flag for each range that has events. Returns the most that any has.
 Row mark_filled(Ranges ranges, Flag* flags);
 
-// Moves a window through the ranges: each event is added and removed at most once, and `emit(i)` is called for each
-// range when the window holds just its events.
 template <class Add, class Remove, class Emit>
-void slide(Ranges ranges, Add add, Remove remove, Emit emit) {
+void slide_whole_ranges(Ranges ranges, Add add, Remove remove, Emit emit) {
   Row begin = 0;
   Row end = 0;
   for (size_t i = 0; i < ranges.size(); ++i) {
@@ -33,6 +32,27 @@ void slide(Ranges ranges, Add add, Remove remove, Emit emit) {
     for (const Row stop = ranges.end[i]; end < stop; ++end) add(end);
     emit(i);
   }
+}
+
+// Moves a window through the ranges: each event is added and removed at most once, and `emit(i)` is called for each
+// range when the window holds just its events. Where there are holes, events are added out of order.
+template <class Add, class Remove, class Emit>
+void slide(Ranges ranges, Add add, Remove remove, Emit emit) {
+  if (ranges.holes.empty()) return slide_whole_ranges(ranges, add, remove, emit);
+  const Grouping fillings = holes_by_filling(ranges);
+  Vector<Flag> is_missing(std::max(ranges.end.back(), ranges.holes.back().event + 1), 0);
+  for (const Hole hole : ranges.holes) is_missing[hole.event] = 1;
+  const auto fill_and_emit = [&](size_t i) {
+    for (const Row hole : fillings.group(i)) {
+      const Row event = ranges.holes[hole].event;
+      is_missing[event] = 0;
+      if (event >= ranges.begin[i] && event < ranges.end[i]) add(event);
+    }
+    emit(i);
+  };
+  slide_whole_ranges(
+      ranges, [&](Row event) { is_missing[event] ? void() : void(add(event)); },
+      [&](Row event) { is_missing[event] ? void() : void(remove(event)); }, fill_and_emit);
 }
 
 }  // namespace tilesaw

@@ -58,8 +58,8 @@ class QuantileSweep final : public Sweep {
       cursors[index].seek(counts, rank);
       return buckets_.distinct.words[cursors[index].bucket];
     };
-    slide(ranges, add, remove,
-          [&](size_t i) { finish_quantiles(operation, ranges.end[i] - ranges.begin[i], value_at, out); });
+    const Vector<Row> sizes = window_sizes(ranges);
+    slide(ranges, add, remove, [&](size_t i) { finish_quantiles(operation, sizes[i], value_at, out); });
     return out.finish();
   }
 

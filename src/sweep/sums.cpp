@@ -63,7 +63,8 @@ TILESAW_VECTORIZED void accumulate(std::span<const Value> values, FixedPoint fix
 }
 
 // Rounds totals to doubles, divided by their counts for an average. Writes kNanWord where it cannot tell.
-TILESAW_VECTORIZED void round_quickly(const Int128* totals, int exponent, bool divide, Ranges ranges, Word* results) {
+template <class TotalOf>
+TILESAW_VECTORIZED void round_quickly(TotalOf total_of, int exponent, bool divide, Ranges ranges, Word* results) {
   constexpr size_t kAtOnce = 256;
   const double unit = std::ldexp(1.0, exponent);
   std::array<double, kAtOnce> high;
@@ -73,7 +74,7 @@ TILESAW_VECTORIZED void round_quickly(const Int128* totals, int exponent, bool d
     const Row* const begin = &ranges.begin[first];
     const Row* const end = &ranges.end[first];
     for (size_t i = 0; i < count; ++i) {
-      const Int128 total = totals[end[i]] - totals[begin[i]];
+      const Int128 total = total_of(first + i);
       high[i] = static_cast<double>(static_cast<int64_t>(total >> 53));
       low[i] = static_cast<double>(static_cast<int64_t>(total) & ((int64_t{1} << 53) - 1));
     }
@@ -94,6 +95,19 @@ class TotalsSweep final : public Sweep {
   }
 
   Column run(const Operation& operation, Ranges ranges) const override {
+    const auto whole = [totals = totals_.data(), ranges](size_t i) {
+      return totals[ranges.end[i]] - totals[ranges.begin[i]];
+    };
+    if (ranges.holes.empty()) return finish(operation, whole, ranges);
+    const auto absent = total_absent<Int128>(ranges, [&](Row event) { return totals_[event + 1] - totals_[event]; });
+    return finish(operation, [whole, absent = absent.data()](size_t i) { return whole(i) - absent[i]; },
+                  {.begin = Vector<Row>(ranges.size(), 0), .end = window_sizes(ranges)});
+  }
+  bool slides() const override { return false; }
+
+ private:
+  // Only the lengths of the ranges matter.
+  Column finish(const Operation& operation, auto total_of, Ranges ranges) const {
     Column column{.words = Vector<Word>(ranges.size()), .valid = Vector<Flag>(ranges.size())};
     const Row longest = mark_filled(ranges, column.valid.data());
     const bool is_average = operation.function == Function::kAverage;
@@ -101,18 +115,16 @@ class TotalsSweep final : public Sweep {
     const bool is_quick = (is_average || fixed_.kind == Kind::kFloat) && operation.input.scale == 0 &&
                           fixed_.exponent > -900 &&
                           std::bit_width(longest) < std::min(32, kTwoDoubleBits - fixed_.bits);
-    if (is_quick) round_quickly(totals_.data(), fixed_.exponent, is_average, ranges, column.words.data());
+    if (is_quick) round_quickly(total_of, fixed_.exponent, is_average, ranges, column.words.data());
     if (is_quick && !is_average) return column;
     for (size_t i = 0; i < ranges.size(); ++i) {
       if (is_quick && column.words[i] != kNanWord) continue;
-      const Term total = Term::of(totals_[ranges.end[i]] - totals_[ranges.begin[i]], fixed_.exponent);
+      const Term total = Term::of(total_of(i), fixed_.exponent);
       column.words[i] = finish_total(operation, total, std::max(1U, ranges.end[i] - ranges.begin[i]));
     }
     return column;
   }
-  bool slides() const override { return false; }
 
- private:
   FixedPoint fixed_;
   Vector<Int128> totals_;
 };

@@ -17,7 +17,11 @@ TILESAW_VECTORIZED Column count_events(Ranges ranges) {
 
 class CountSweep final : public Sweep {
  public:
-  Column run(const Operation& /*operation*/, Ranges ranges) const override { return count_events(ranges); }
+  Column run(const Operation& /*operation*/, Ranges ranges) const override {
+    if (ranges.holes.empty()) return count_events(ranges);
+    const Vector<Row> sizes = window_sizes(ranges);
+    return Column::of({sizes.begin(), sizes.end()});
+  }
   bool slides() const override { return false; }
 };
 
@@ -33,7 +37,13 @@ class RenumberedSweep final : public Sweep {
       std::ranges::transform(rows, renumbered.begin(), [&](Row row) { return starts_[row]; });
       return renumbered;
     };
-    return inner_->run(operation, {.begin = renumber(ranges.begin), .end = renumber(ranges.end)});
+    Vector<Hole> holes;
+    holes.reserve(ranges.holes.size());
+    for (const Hole hole : ranges.holes) {
+      for (Row event = starts_[hole.event]; event < starts_[hole.event + 1]; ++event)
+        holes.push_back({event, hole.until});
+    }
+    return inner_->run(operation, {.begin = renumber(ranges.begin), .end = renumber(ranges.end), .holes = holes});
   }
   bool slides() const override { return inner_->slides(); }
 
@@ -92,7 +102,8 @@ Events Events::take(std::span<const Row> rows) const {
           .value = from(value),
           .bucket = from(bucket),
           .moment = from(moment),
-          .position = from(position)};
+          .position = from(position),
+          .has_holes = has_holes};
 }
 
 std::unique_ptr<Sweep> Sweep::create(const Operation& operation, const Events& events) {
@@ -119,7 +130,7 @@ std::unique_ptr<Sweep> sweep_clean_events(const Operation& operation, const Even
     case State::kQuantileBuckets:
       return sweep_quantiles(operation, events);
     default:
-      return sweep_leading(operation, events);
+      return events.has_holes ? sweep_leading_with_holes(operation, events) : sweep_leading(operation, events);
   }
 }
 

@@ -18,13 +18,22 @@ struct Events {
   Shared moment;    // If the operation is positional: equal for neighbours that tie in time and sequence.
   Shared position;  // Of an element in its list. Set by sweeps for their inner sweeps.
 
+  bool has_holes = false;  // Whether any ranges over them may.
+
   Events take(std::span<const Row> rows) const;
 };
 
-// Window `i` holds the events from `begin[i]` up to `end[i]`. No window splits a moment.
+// An event that is yet to arrive: the windows before `until` lack it. That is at most their number.
+struct Hole {
+  Row event;
+  Row until;
+};
+
+// Window `i` holds the events from `begin[i]` up to `end[i]`, but for its holes. No range splits a moment.
 struct Ranges {
   std::span<const Row> begin;
   std::span<const Row> end;
+  std::span<const Hole> holes;  // By event. If there are any, `begin` and `end` never decrease.
 
   size_t size() const { return begin.size(); }
 };
