@@ -52,7 +52,7 @@ std::vector<Column*> columns_of(ViewEvents& events) {
   if (events.sequence) columns.push_back(&*events.sequence);
   if (events.arrival) columns.push_back(&*events.arrival);
   if (auto& identity = events.identity) {
-    columns.insert(columns.end(), {&identity->id, &identity->contents, &identity->passed});
+    for (Column* column : {&identity->id, &identity->contents, &identity->passed}) columns.push_back(column);
   }
   for (Column& input : events.inputs) columns.push_back(&input);
   return columns;
