@@ -40,7 +40,7 @@ HttpResponse describe_api(Backend& /*backend*/, const HttpRequest& /*request*/, 
   return with_body(kOpenApi);
 }
 
-struct Route {
+struct ApiRoute {
   std::string_view endpoint;
   std::string_view method;
   std::string_view path;
@@ -50,7 +50,7 @@ struct Route {
 };
 
 using enum Access::Right;
-constexpr auto kRoutes = std::to_array<Route>({
+constexpr auto kRoutes = std::to_array<ApiRoute>({
     {"features", "POST", "/v1/features", kRead, native_api::read_features, true},
     {"events", "POST", "/v1/events", kWrite, native_api::add_events, true},
     {"tecton_features", "POST", "/api/v1/feature-service/get-features", kRead, tecton_api::get_features},
@@ -62,8 +62,8 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"openapi", "GET", "/openapi.json", kNone, describe_api},
 });
 
-const Route* route_for(std::string_view path) {
-  const auto* const found = std::ranges::find_if(kRoutes, [&](const Route& route) {
+const ApiRoute* route_for(std::string_view path) {
+  const auto* const found = std::ranges::find_if(kRoutes, [&](const ApiRoute& route) {
     return path == route.path || (route.takes_name && path.starts_with(route.path) && path[route.path.size()] == '/');
   });
   return found == kRoutes.end() ? nullptr : found;
@@ -78,11 +78,11 @@ int grpc_code(int status) {
 }  // namespace
 
 Api::Api(Engine& engine, Access access, Role role) : backend_(engine), access_(std::move(access)), role_(role) {
-  for (const Route& route : kRoutes) latencies_.push_back(&backend_.metrics().latency_of(route.endpoint));
+  for (const ApiRoute& route : kRoutes) latencies_.push_back(&backend_.metrics().latency_of(route.endpoint));
 }
 
 std::optional<HttpResponse> Api::screen(const HttpRequest& request) try {
-  const Route* const route = route_for(request.path);
+  const ApiRoute* const route = route_for(request.path);
   access_.require(request, route ? route->right : kNone);
   if (!route) {
     return refuse(404, fmt::format("there is nothing at {}; /openapi.json lists the paths", quote(request.path)));
@@ -103,7 +103,7 @@ bool Api::is_slow(const HttpRequest& request) const {
 
 HttpResponse Api::answer(const HttpRequest& request) try {
   const auto start = std::chrono::steady_clock::now();
-  const Route* const route = route_for(request.path);
+  const ApiRoute* const route = route_for(request.path);
   const std::string name =
       arrow::util::UriUnescape(request.path.substr(std::min(request.path.size(), route->path.size() + 1)));
   const absl::Cleanup observe = [&] {

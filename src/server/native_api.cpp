@@ -109,7 +109,7 @@ Engine::Reply read_from_arrow(Backend& backend, const ServiceDefinition& service
 
 void write_caught_up(const Answer& answer, JsonWriter& json) {
   json.object([&] {
-    for (const auto& [source, newest] : answer.caught_up) {
+    for (const auto& [source, newest, applied] : answer.caught_up) {
       newest ? json.key(source).text(format_instant(*newest)) : json.key(source).null();
     }
   });
