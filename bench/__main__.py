@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
+from bench import replay
 from bench.contest import OURS, THEIRS, Options
 from bench.online import report as online_report
 from bench.online.workloads import ONLINE
@@ -15,6 +16,7 @@ from bench.streaming.workloads import STREAMING
 from bench.timing import Failure
 from bench.workloads import CONTESTS, OPT_IN, SOLO
 
+REPLAY = {"replay": replay.against_plain}
 GROUPS: dict[str, Iterable[str]] = {
     "reuse": REUSE,
     "online": ONLINE,
@@ -26,7 +28,7 @@ GROUPS: dict[str, Iterable[str]] = {
 
 def main() -> int:
     """Fails on a failed run or a wrong answer. A missed target is only reported, since timings vary by machine."""
-    known = [*CONTESTS, *SOLO, *REUSE, *ONLINE, *STREAMING, *sql.SQL, *GROUPS]
+    known = [*CONTESTS, *SOLO, *REPLAY, *REUSE, *ONLINE, *STREAMING, *sql.SQL, *GROUPS]
     parser = argparse.ArgumentParser(prog="python -m bench", description="Times tilesaw beside its peers.")
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"any of {', '.join(known)}")
     parser.add_argument("--repeats", type=int, default=3, metavar="N", help="report the best of N runs (default 3)")
@@ -40,9 +42,9 @@ def main() -> int:
         parser.error("--repeats must be at least 1")
     options = Options(arguments.repeats, tilesaw=not arguments.only_peers, peers=not arguments.only_tilesaw)
 
-    asked = arguments.workloads or [*(name for name in CONTESTS | SOLO if name not in OPT_IN), *GROUPS]
+    asked = arguments.workloads or [*(name for name in CONTESTS | SOLO | REPLAY if name not in OPT_IN), *GROUPS]
     names = [each for name in asked for each in GROUPS.get(name, [name])]
-    backfills = CONTESTS | (SOLO | REUSE if options.tilesaw else {})
+    backfills = CONTESTS | (SOLO | REPLAY | REUSE if options.tilesaw else {})
     failures = _run_table(heading(options.repeats), backfills, names, options)
     if options.tilesaw:
         failures += _run_table(online_report.heading(), {**ONLINE, **STREAMING}, names, options)

@@ -52,10 +52,13 @@ def numeric(*columns: str, windows: tuple[str, ...] = tuple(WINDOWS)) -> list[Ag
     return [Aggregation(operation, column, windows) for column in columns for operation in operations]
 
 
-def write_definitions(path: Path, events: Path, aggregations: Sequence[Aggregation], where: str | None = None) -> None:
+def write_definitions(
+    path: Path, events: Path, aggregations: Sequence[Aggregation], where: str | None = None, arrival: str | None = None
+) -> None:
+    replay = f", arrival: {arrival}" if arrival else ""
     lines = [
         "sources:",
-        f"  events: {{path: ../{events.parent.name}/{events.name}, timestamp: ts}}",
+        f"  events: {{path: ../{events.parent.name}/{events.name}, timestamp: ts{replay}}}",
         "views:",
         f"  {VIEW}:",
         "    source: events",

@@ -285,7 +285,7 @@ class TestDefinitions:
     @pytest.mark.parametrize(
         ("change", "line", "word"),
         [
-            ({"arrival": "ts"}, 2, "arrival"),
+            ({"arrival": "came"}, 2, "came"),
             ({"query": "SELECT 1"}, 2, "query"),
             ({"timezone": "Mars/Olympus"}, 2, "Mars/Olympus"),
             ({"columns": {"amount": "flaot"}}, 2, "flaot"),

@@ -326,7 +326,7 @@ class TestErrors:
             (lambda: features(EVENTS, Aggregation(operation="cuont")), DefinitionError, "cuont.*count"),
             (lambda: features(EVENTS, Aggregation(operation="count", windows=[7])), DefinitionError, "7d"),
             (lambda: features(EVENTS, last("amont")).validate(), DefinitionError, "amont.*amount"),
-            (lambda: features(arrival="ts"), DefinitionError, "arrival"),
+            (lambda: features(arrival="came").validate(), DefinitionError, "came"),
             (lambda: features(path="events.csv"), DefinitionError, "data.*path"),
             (lambda: features([{"user": 1}]), TypeError, "list"),
             (lambda: Features([view(), view(EVENTS, COUNT)]), DefinitionError, "two different views"),

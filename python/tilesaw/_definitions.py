@@ -63,7 +63,7 @@ class Source:
     decimal_separator: Literal[".", ","] | None = None
     id: str | None = None
     sequence: str | None = None
-    arrival: str | None = None
+    arrival: Duration | None = None  # A column, or a delay.
     horizon: Duration | None = None
     settle: Duration | None = None
     max_shrink: str | None = None

@@ -12,6 +12,7 @@ FeatureColumns::FeatureColumns(std::span<const Workload::Output> outputs, std::d
   for (size_t row = 0; const size_t chunk : chunks.in_order())
     first_rows_[chunk] = std::exchange(row, row + chunks.rows(chunk));
   for (size_t i = 0; i < cached_.size(); ++i) {
+    if (!outputs[i].name) continue;
     const Digest& name = outputs[i].name.value();
     if (outputs[i].is_reused) {
       reused_bytes_per_row_ += cached_[i].reader.emplace(cache.value(), name).bytes_per_row();

@@ -3,29 +3,28 @@
 #include <arrow/type.h>
 #include <fmt/ranges.h>
 
+#include "base/figures.h"
 #include "base/names.h"
 
 namespace tilesaw {
 namespace {
 
-std::string number(size_t count) { return fmt::format("{}", fmt::group_digits(count)); }
-
 std::string counted(size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", number(count), noun, count == 1 ? "" : "s");
+  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
 }
 
 // Lists the counts that are not zero, each with what it counts.
 std::string reasons(std::initializer_list<std::pair<size_t, std::string_view>> counts) {
   std::vector<std::string> parts;
   for (const auto& [count, reason] : counts) {
-    if (count) parts.push_back(fmt::format("{} {}", number(count), reason));
+    if (count) parts.push_back(fmt::format("{} {}", format_count(count), reason));
   }
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
 std::string report_rows(const Summary::SourceRows& source) {
   std::string text = fmt::format("Read {} from source {}", counted(source.read, "event"), source.name);
-  if (source.materialized) text += fmt::format(", {} from the offline store", number(source.materialized));
+  if (source.materialized) text += fmt::format(", {} from the offline store", format_count(source.materialized));
   return source.tiles ? text + fmt::format(", and {} from the cache", counted(source.tiles, "tile")) : text;
 }
 
@@ -38,7 +37,7 @@ std::string report_sources(const std::vector<Summary::SourceRows>& sources) {
 std::string footprint(const Validation::Feature& feature) {
   if (!feature.grows_with.empty()) return "unbounded: grows with " + feature.grows_with;
   if (!feature.shares_with.empty()) return "shared with " + feature.shares_with;
-  return feature.bytes_per_key ? number(*feature.bytes_per_key) : "derived";
+  return feature.bytes_per_key ? format_count(*feature.bytes_per_key) : "derived";
 }
 
 }  // namespace
@@ -78,7 +77,7 @@ std::string report_backfill(const Summary& summary, std::string_view output, dou
   if (summary.reused_features)
     text += fmt::format("Reused {} from the cache\n", counted(summary.reused_features, "feature"));
   if (summary.spilled_bytes) {
-    text += fmt::format("Spilled {} MB to disk\n", number((summary.spilled_bytes + 999'999) / 1'000'000));
+    text += fmt::format("Spilled {} MB to disk\n", format_count((summary.spilled_bytes + 999'999) / 1'000'000));
   }
   return text + fmt::format("Wrote {} with {} to {} in {:.2f} s\n", counted(summary.rows, "row"),
                             counted(summary.features, "feature"), output, seconds);
@@ -126,7 +125,7 @@ std::string report_materialization(std::span<const Materialized> views) {
   std::string text;
   for (const Materialized& view : views) {
     text += fmt::format("View {}: wrote {} and kept {}, from {}, in {}\n", view.view, counted(view.days_written, "day"),
-                        number(view.days_kept), counted(view.files_read, "file"), view.folder);
+                        format_count(view.days_kept), counted(view.files_read, "file"), view.folder);
   }
   return text;
 }

@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "base/figures.h"
 #include "base/log.h"
 #include "base/parallel.h"
 #include "base/ticker.h"
@@ -10,6 +11,7 @@
 #include "online/schedule.h"
 #include "server/api.h"
 #include "server/http_server.h"
+#include "skew/serving_log.h"
 
 namespace tilesaw {
 namespace {
@@ -22,6 +24,8 @@ struct ServerOptions {
   std::optional<Cron> cron;
   CompactOptions first_compaction;
   StreamOptions streams;
+  std::optional<std::string> log;
+  std::optional<double> log_share;
 };
 
 // A compaction can do without it.
@@ -80,6 +84,12 @@ void serve(const Options& options, const ServerOptions& own, bool compacts) {
   const Definitions definitions = Definitions::load(options.definitions);
   const Access access = Access::from_environment();
   Engine engine(definitions, options.open_store(definitions), {}, true);
+  std::optional<ServingLog> log;
+  if (own.log) {
+    log.emplace(served::folder(definitions, *own.log), own.log_share);
+    engine.observe_reads(
+        [&log = *log](const Engine::Reply& reply, const Epoch::When& when) { log.offer(reply, when.edge); });
+  }
   Api api(engine, access, Api::Role::kServer);
   HttpServer server(guarded(own.http, access), api);
 
@@ -108,6 +118,18 @@ void serve(const Options& options, const ServerOptions& own, bool compacts) {
     if (schedule.is_due(wall_clock())) compact_again(compact, schedule);
   }
   if (streaming) streaming->finish();
+}
+
+void add_log(CLI::App& command, ServerOptions& own) {
+  CLI::Option* const log = command.add_option_function<std::string>(
+      "--log", [&own](const std::string& text) { own.log = text; },
+      "Sample served vectors into this folder, for `check`. Default: .tilesaw/served beside the definitions");
+  log->expected(0, 1);
+  command
+      .add_option_function<std::string>(
+          "--log-sample", [&own](const std::string& text) { own.log_share = parse_share(text, "--log-sample"); },
+          "The share of requests to log, such as 1%. Default: all, up to about 100 vectors a second")
+      ->needs(log);
 }
 
 void add_stream(CLI::App& app, Options& options) {
@@ -143,6 +165,7 @@ void add_server_commands(CLI::App& app, Options& options) {
           own->http.client_timeout = std::min(kDay, parse_span(text, "--client-timeout"));
         },
         "For sending a request or taking its answer. Default: 30s");
+    add_log(*command, *own);
     command->callback([&options, own, compacts = command == &run] { serve(options, *own, compacts); });
   }
   run.add_option_function<std::string>(

@@ -76,7 +76,9 @@ Engine::Reply Engine::read(std::string_view service, const std::function<GivenRo
     ServiceReader& reader = now.epoch->service(service);
     try {
       if (auto answer = now.epoch->read(reader, rows(reader), when, now.promised_revision)) {
-        return {now.epoch, &reader, std::move(*answer)};
+        Reply reply{now.epoch, &reader, std::move(*answer)};
+        if (observer_) observer_(reply, when);
+        return reply;
       }
     } catch (const TilesGone&) {
       if (store_->status().generation == now.epoch->generation()) throw;

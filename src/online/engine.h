@@ -37,6 +37,10 @@ class Engine {
   Reply read(std::string_view service, const std::function<GivenRows(const ServiceReader&)>& rows,
              const Epoch::When& when);
 
+  // Call before any read. The observer sees each reply, on the thread that reads.
+  using Observer = std::function<void(const Reply&, const Epoch::When&)>;
+  void observe_reads(Observer observer) { observer_ = std::move(observer); }
+
   std::unique_ptr<Ingestion> begin_ingestion(std::string idempotency_key = {}) {
     return std::make_unique<Ingestion>(epoch(), *store_, std::move(idempotency_key));
   }
@@ -60,6 +64,7 @@ class Engine {
   const std::shared_ptr<Store> store_;
   const Epoch::Options options_;
   const bool keeps_warm_;
+  Observer observer_;
 
   std::mutex mutex_;
 

@@ -6,9 +6,9 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
-#include <absl/strings/numbers.h>
 #include <fmt/ranges.h>
 
+#include "base/figures.h"
 #include "base/names.h"
 #include "plan/node.h"
 #include "plan/parse_view.h"
@@ -24,12 +24,8 @@ std::vector<std::string> names_in(const Items& items) {
 }
 
 double parse_share(const Node& node, double fallback) {
-  const std::string text = node.text();
-  if (double percent = 0; text.ends_with('%') && absl::SimpleAtod(text.substr(0, text.size() - 1), &percent) &&
-                          percent >= 0 && percent <= 100) {
-    return percent / 100;
-  }
-  return node.number(0, 1).value_or(fallback);
+  const std::optional<double> share = tilesaw::parse_share(node.text());
+  return share ? *share : node.number(0, 1).value_or(fallback);  // The latter says what is wrong.
 }
 
 OnlineSettings parse_online_settings(const Node& node) {
