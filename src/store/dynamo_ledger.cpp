@@ -11,6 +11,7 @@ namespace {
 
 constexpr size_t kSliceBytes = size_t{16} << 20;  // If all parts are full.
 constexpr int kTimeoutsForContention = 6;
+constexpr const char* kPurges = "purges";
 
 std::string manifest_name(uint64_t generation) { return fmt::format("manifest:{}", generation); }
 
@@ -98,10 +99,11 @@ LogSlice Ledger::read_log(std::string_view source, LogPosition from, LogPosition
   std::vector<Piece> pieces;
   table_.persist(fmt::format("the log of source {} has lost entries", source), [&] {
     const State now = state();
+    const uint64_t stamp = now.birth + now.extent(kPurges).end;
     slice = {.first = now.extent(log).first,
              .end = now.extent(log).end,
-             .stamp_before = now.birth,
-             .stamp = now.birth,
+             .stamp_before = stamp,
+             .stamp = stamp,
              .notices = notes(now, name_of("notices", source))};
     pieces.clear();
     if (from < slice.first || from >= std::min(to, slice.end)) return true;
@@ -115,6 +117,18 @@ LogSlice Ledger::read_log(std::string_view source, LogPosition from, LogPosition
   });
   for (Piece& piece : pieces) slice.entries.push_back(read_stored_entry(std::exchange(piece.bytes, {})));
   return slice;
+}
+
+void Ledger::purge_logs() {
+  contend([&](State state) {
+    state.revise(0);
+    ++state.extents[kPurges].end;
+    return table_.change({{state.to_change()}});
+  });
+  for (const State now = state(); const auto& [name, extent] : now.extents) {
+    if (name.starts_with(name_of("log", "")) && extent.first > 0) purge_pieces(table_, name, extent.first);
+  }
+  purge_replaced(table_);
 }
 
 std::pair<State, std::string> Ledger::manifest() {

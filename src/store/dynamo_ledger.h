@@ -30,6 +30,9 @@ class Ledger {
 
   LogSlice read_log(std::string_view source, LogPosition from, LogPosition to);
 
+  // Removes the entries that are trimmed or replaced, and changes the stamps.
+  void purge_logs();
+
   // The latest state, and its generation's manifest.
   std::pair<State, std::string> manifest();
   // Returns the number of parts.

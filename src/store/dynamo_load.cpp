@@ -23,6 +23,22 @@ void tidy(const std::function<void()>& step) try { step(); } catch (const DataEr
   warn(fmt::format("some of what the store no longer needs is still there: {}", error.what()));
 }
 
+// Its record stays for as long as a table is there or may yet appear.
+Removal remove_generation(const Ledger& ledger, uint64_t number, const std::string& folder, bool may_appear) {
+  // The table first, as it costs the most. Files that go during an import make that fail, which is as well.
+  const Removal removal = remove_table(ledger.table_of(number));
+  ledger.remove_manifest(number);
+  StagedFiles(folder).remove();
+  if (removal == Removal::kRemoved || (removal == Removal::kAbsent && !may_appear)) {
+    ledger.table().write({{{record_of_generation(number)}}});
+  }
+  return removal;
+}
+
+Removal remove_old_generation(const Ledger& ledger, uint64_t number, const std::string& folder) {
+  return remove_generation(ledger, number, folder, std::cmp_greater_equal(number, wall_clock() - kLongestSuspense));
+}
+
 class Load final : public BulkLoad {
  public:
   explicit Load(std::shared_ptr<Ledger> ledger) : ledger_(std::move(ledger)), lease_(*ledger_) {}
@@ -44,7 +60,8 @@ class Load final : public BulkLoad {
       own_.reset();
       lease_.end([](State&) {});  // A swap that is still on its way cannot land now.
       const State state = ledger_->state();
-      if (state.generation != number() && state.replaced != number()) remove_generation(number(), folder());
+      if (state.generation == number() || state.replaced == number()) return;
+      remove_generation(*ledger_, number(), folder(), may_be_importing_);
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next load removes it.
     }
   }
@@ -117,22 +134,10 @@ class Load final : public BulkLoad {
   void remove_generations_but(uint64_t one, uint64_t other) const {
     tidy([&] {
       ledger_->table().query(record_of_generation(0), number() - 1, [&](uint64_t old, const std::string& old_folder) {
-        if (old != one && old != other) tidy([&] { remove_generation(old, old_folder); });
+        if (old != one && old != other) tidy([&] { remove_old_generation(*ledger_, old, old_folder); });
         return true;
       });
     });
-  }
-
-  void remove_generation(uint64_t old, const std::string& old_folder) const {
-    // The table first, as it costs the most. Files that go during an import make that fail, which is as well.
-    const Removal removal = remove_table(ledger_->table_of(old));
-    ledger_->remove_manifest(old);
-    StagedFiles(old_folder).remove();
-    const bool cannot_appear =
-        old == number() ? !may_be_importing_ : std::cmp_less(old, wall_clock() - kLongestSuspense);
-    if (removal == Removal::kRemoved || (removal == Removal::kAbsent && cannot_appear)) {
-      ledger_->table().write({{{record_of_generation(old)}}});
-    }
   }
 
   std::shared_ptr<Ledger> ledger_;
@@ -160,6 +165,16 @@ std::unique_ptr<LoadShare> join_load(const Ledger& ledger, Bytes ticket) {
     ledger.table().fail("that compaction is no longer under way");
   }
   return std::make_unique<StagedShare>(ledger.table().get(record_of_generation(number)));
+}
+
+void purge_generations(Ledger& ledger) {
+  const uint64_t current = ledger.state().generation;
+  ledger.table().query(record_of_generation(0), kLastSort, [&](uint64_t number, const std::string& folder) {
+    if (number < current && remove_old_generation(ledger, number, folder) == Removal::kInUse) {
+      ledger.table().fail(fmt::format("table {} is busy; try again", ledger.table_of(number).name()));
+    }
+    return true;
+  });
 }
 
 }  // namespace tilesaw::dynamo

@@ -8,4 +8,7 @@ namespace tilesaw::dynamo {
 std::unique_ptr<BulkLoad> begin_load(std::shared_ptr<Ledger> ledger);
 std::unique_ptr<LoadShare> join_load(const Ledger& ledger, Bytes ticket);
 
+// Removes all before the current one, now.
+void purge_generations(Ledger& ledger);
+
 }  // namespace tilesaw::dynamo

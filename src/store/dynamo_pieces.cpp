@@ -8,6 +8,7 @@ namespace tilesaw::dynamo {
 namespace {
 
 constexpr const char* kUploads = "uploads";
+constexpr const char* kReplaced = "replaced";
 // A sequence is one partition, which takes 500 KB a second in transactions.
 constexpr size_t kMostBytesInRuns = size_t{8} << 10;
 constexpr size_t kPartsSentAtOnce = 200;
@@ -50,19 +51,55 @@ std::vector<Piece> pieces_in(Bytes run) {
   return pieces;
 }
 
+// The run that holds a position, as it is stored and as it is to be.
+class RunEdit {
+ public:
+  RunEdit(const Table& table, const std::string& sequence, LogPosition position) : table_(table), key_{sequence} {
+    const auto take = [&](LogPosition end, std::string run) {
+      key_.sort = end;
+      stored_ = std::move(run);
+      return false;
+    };
+    table.query({sequence, position + 1}, kLastSort, take, 1);
+    pieces = pieces_in(stored_);
+    if (key_.sort - pieces.size() <= position && !pieces.empty()) index = pieces.size() - (key_.sort - position);
+  }
+
+  // The pieces that have left the run are listed apart, as nothing else says where their parts are.
+  void commit(std::span<const Piece> left, std::optional<Change> commitment = {}) const {
+    std::vector<Change> changes = {{.item = {key_}, .expected = stored_}};
+    for (const Piece& piece : pieces) changes[0].item.value += to_bytes(piece);
+    Item listed{{kReplaced, random_number() % kLastSort}};
+    for (const Piece& piece : left) listed.value += piece.parts > 0 ? to_bytes(piece) : "";
+    if (!listed.value.empty()) changes.push_back({std::move(listed)});
+    if (commitment) changes.push_back(std::move(*commitment));
+    if (!table_.change(changes)) table_.fail("a compaction changed the log meanwhile; try again");
+  }
+
+  std::vector<Piece> pieces;
+  std::optional<size_t> index;  // Of the position's piece, if it is there.
+
+ private:
+  const Table& table_;
+  ItemKey key_;
+  std::string stored_;
+};
+
 }  // namespace
 
-void Upload::add(const std::string& sequence, Piece piece) {
-  if (bytes_in_runs_ + piece.bytes.size() > kMostBytesInRuns) {
-    if (!number_) number_ = wall_clock() * kUploadsInMicrosecond + random_number() % kUploadsInMicrosecond;
-    const std::string bytes = std::exchange(piece.bytes, {});
-    piece.upload = number_;
-    piece.first_part = parts_;
-    for (; piece.parts * kPartBytes < bytes.size(); ++piece.parts) {
-      unsent_.push_back({part_key(number_, parts_++), bytes.substr(piece.parts * kPartBytes, kPartBytes)});
-      if (unsent_.size() == kPartsSentAtOnce) flush();
-    }
+void Upload::move_to_parts(Piece& piece) {
+  if (!number_) number_ = wall_clock() * kUploadsInMicrosecond + random_number() % kUploadsInMicrosecond;
+  const std::string bytes = std::exchange(piece.bytes, {});
+  piece.upload = number_;
+  piece.first_part = parts_;
+  for (; piece.parts * kPartBytes < bytes.size(); ++piece.parts) {
+    unsent_.push_back({part_key(number_, parts_++), bytes.substr(piece.parts * kPartBytes, kPartBytes)});
+    if (unsent_.size() == kPartsSentAtOnce) flush();
   }
+}
+
+void Upload::add(const std::string& sequence, Piece piece) {
+  if (bytes_in_runs_ + piece.bytes.size() > kMostBytesInRuns) move_to_parts(piece);
   bytes_in_runs_ += piece.bytes.size();
   const std::string listed = to_bytes(piece);
   const auto last = std::ranges::find_last(runs_, sequence, &Run::sequence);
@@ -149,5 +186,28 @@ void sweep_pieces(const Table& table, const std::string& sequence, LogPosition f
   });
   remove();
 }
+
+void replace_piece(const Table& table, const std::string& sequence, LogPosition position, std::string bytes) {
+  RunEdit run(table, sequence, position);
+  if (!run.index) return;
+  Piece& piece = run.pieces[*run.index];
+  const Piece old = std::exchange(piece, {.bytes = std::move(bytes)});
+  Upload upload(table);
+  if (piece.bytes.size() > old.bytes.size()) upload.move_to_parts(piece);
+  upload.finish();
+  run.commit({&old, 1}, upload.commitment());
+}
+
+void purge_pieces(const Table& table, const std::string& sequence, LogPosition first) {
+  sweep_pieces(table, sequence, first);
+  RunEdit run(table, sequence, first);
+  if (run.index.value_or(0) == 0) return;
+  const auto kept = run.pieces.begin() + static_cast<ptrdiff_t>(*run.index);
+  const std::vector<Piece> trimmed(run.pieces.begin(), kept);
+  run.pieces.erase(run.pieces.begin(), kept);
+  run.commit(trimmed);
+}
+
+void purge_replaced(const Table& table) { sweep_pieces(table, kReplaced, kLastSort); }
 
 }  // namespace tilesaw::dynamo

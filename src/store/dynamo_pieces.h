@@ -32,6 +32,8 @@ class Upload {
   explicit Upload(const Table& table) : table_(table) {}
 
   void add(const std::string& sequence, Piece piece);
+  // For a piece that the caller lists itself.
+  void move_to_parts(Piece& piece);
   void finish();
 
   const std::vector<Run>& runs() const { return runs_; }
@@ -62,5 +64,11 @@ void for_each_piece(const Table& table, const std::string& sequence, LogPosition
 bool fetch_pieces(const Table& table, std::span<Piece> pieces);
 // Removes the runs that end by `first`.
 void sweep_pieces(const Table& table, const std::string& sequence, LogPosition first);
+
+// Gives a piece other bytes, if it is there. Its old parts stay until `purge_replaced`.
+void replace_piece(const Table& table, const std::string& sequence, LogPosition position, std::string bytes);
+// Removes all pieces before `first`, also from a run that goes on past it. Their parts too stay until then.
+void purge_pieces(const Table& table, const std::string& sequence, LogPosition first);
+void purge_replaced(const Table& table);
 
 }  // namespace tilesaw::dynamo

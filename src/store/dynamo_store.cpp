@@ -4,7 +4,10 @@
 
 #include "store/dynamo_append.h"
 #include "store/dynamo_load.h"
+#include "store/dynamo_pieces.h"
 #include "store/dynamo_records.h"
+#include "store/erasable_store.h"
+#include "store/log_entry.h"
 #include "store/record_cache.h"
 
 namespace tilesaw {
@@ -41,7 +44,7 @@ class DynamoGeneration final : public Generation {
   mutable RecordCache cache_;
 };
 
-class DynamoStore final : public Store {
+class DynamoStore final : public ErasableStore {
  public:
   explicit DynamoStore(std::shared_ptr<Ledger> ledger) : ledger_(std::move(ledger)), appender_(*ledger_) {}
 
@@ -67,6 +70,18 @@ class DynamoStore final : public Store {
   }
   Notes bookmarks(std::string_view owner) const override {
     return ledger_->notes(ledger_->state(), dynamo::name_of("bookmarks", owner));
+  }
+
+  void replace_entries(std::string_view source, const Replacements& entries) override {
+    for (const auto& [position, bytes] : entries) {
+      dynamo::replace_piece(ledger_->table(), dynamo::name_of("log", source), position,
+                            stored_without_duplicates(bytes));
+    }
+  }
+
+  void purge() override {
+    ledger_->purge_logs();
+    dynamo::purge_generations(*ledger_);
   }
 
  private:

@@ -18,6 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kLogFile = "log.mdb";
+constexpr const char* kLockFile = "compaction.lock";
 constexpr std::string_view kTablePrefix = "tiles-";
 constexpr std::string_view kPartsPrefix = "tile-parts-";
 
@@ -27,6 +28,19 @@ fs::path table_path(const fs::path& folder, uint64_t generation) {
 
 bool is_numbered(const std::string& name, std::string_view prefix) {
   return name.starts_with(prefix) && name.find_first_not_of("0123456789", prefix.size()) == std::string::npos;
+}
+
+// Those replaced, and those never finished. A reader keeps the file that it has mapped. Returns the current one.
+uint64_t remove_other_generations(const fs::path& folder, const lmdb::Database& database) {
+  uint64_t current = 0;
+  database.read([&](const lmdb::Transaction& transaction) { current = ledger::generation(transaction); });
+  for (const fs::path& file : fs::directory_iterator(folder)) {
+    const std::string name = file.filename();
+    if (is_numbered(name, kTablePrefix) && file != table_path(folder, current)) fs::remove(file);
+    // A share that is still writing may keep its folder until the next load.
+    if (std::error_code busy; is_numbered(name, kPartsPrefix)) fs::remove_all(file, busy);
+  }
+  return current;
 }
 
 // A file of its own for each attempt, in a folder that goes when the load ends. Its name is the receipt.
@@ -49,18 +63,15 @@ class FileShare final : public LoadShare {
 class FileLoad final : public BulkLoad {
  public:
   FileLoad(fs::path folder, std::shared_ptr<lmdb::Database> database, size_t tables)
-      : folder_(std::move(folder)),
-        database_(std::move(database)),
-        tables_(tables),
-        lock_(folder_ / "compaction.lock") {
-    number_ = remove_other_generations() + 1;
+      : folder_(std::move(folder)), database_(std::move(database)), tables_(tables), lock_(folder_ / kLockFile) {
+    number_ = remove_other_generations(folder_, *database_) + 1;
     database_->read([&](const lmdb::Transaction& transaction) { previous_manifest_ = ledger::manifest(transaction); });
     writer_.emplace(table_path(folder_, number_), tables);
   }
 
   ~FileLoad() override {
     try {
-      remove_other_generations();
+      remove_other_generations(folder_, *database_);
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next load removes them.
     }
   }
@@ -98,19 +109,6 @@ class FileLoad final : public BulkLoad {
   }
 
  private:
-  // Those replaced, and those never finished. A reader keeps the file that it has mapped. Returns the current one.
-  uint64_t remove_other_generations() const {
-    uint64_t current = 0;
-    database_->read([&](const lmdb::Transaction& transaction) { current = ledger::generation(transaction); });
-    for (const fs::path& file : fs::directory_iterator(folder_)) {
-      const std::string name = file.filename();
-      if (is_numbered(name, kTablePrefix) && file != table_path(folder_, current)) fs::remove(file);
-      // A share that is still writing may keep its folder until the next load.
-      if (std::error_code busy; is_numbered(name, kPartsPrefix)) fs::remove_all(file, busy);
-    }
-    return current;
-  }
-
   fs::path folder_;
   std::shared_ptr<lmdb::Database> database_;
   size_t tables_;
@@ -121,7 +119,7 @@ class FileLoad final : public BulkLoad {
   std::optional<TableFileWriter> writer_;
 };
 
-class EmbeddedStore final : public Store {
+class EmbeddedStore final : public ErasableStore {
  public:
   explicit EmbeddedStore(const fs::path& folder) : folder_(fs::absolute(folder)) {
     if (std::error_code error; !fs::create_directories(folder_, error) && error) {
@@ -191,6 +189,20 @@ class EmbeddedStore final : public Store {
     Notes notes;
     database_->read([&](const lmdb::Transaction& transaction) { notes = ledger::bookmarks(transaction, owner); });
     return notes;
+  }
+
+  void replace_entries(std::string_view source, const Replacements& entries) override {
+    database_->write([&](lmdb::Transaction& transaction) {
+      ledger::replace_entries(transaction, source, entries);
+      return true;
+    });
+  }
+
+  void purge() override {
+    database_->wipe_unused();
+    const FileLock no_load(folder_ / kLockFile);
+    remove_other_generations(folder_, *database_);
+    Descriptor(folder_, O_RDONLY).sync();
   }
 
  private:

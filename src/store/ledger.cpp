@@ -197,8 +197,12 @@ Receipt append(lmdb::Transaction& transaction, const Write& write) {
 LogSlice read_log(const lmdb::Transaction& transaction, std::string_view source, LogPosition from, LogPosition to) {
   const uint64_t number = number_of(source);
   const auto extent = get<LogExtent>(transaction, Address(Section::kLog, number));
-  LogSlice slice{
-      .first = extent.first, .end = extent.end, .notices = get_notes(transaction, Section::kNotices, source)};
+  const uint64_t stamp = 1 + transaction.wipes();
+  LogSlice slice{.first = extent.first,
+                 .end = extent.end,
+                 .stamp_before = stamp,
+                 .stamp = stamp,
+                 .notices = get_notes(transaction, Section::kNotices, source)};
   for (size_t bytes = 0; from >= extent.first && from < std::min(to, extent.end) && bytes < kSliceBytes; ++from) {
     const Bytes stored = transaction.get(Address(Section::kEntry, number, from)).value();
     slice.entries.push_back(read_stored_entry(stored));
@@ -209,6 +213,14 @@ LogSlice read_log(const lmdb::Transaction& transaction, std::string_view source,
 
 Notes bookmarks(const lmdb::Transaction& transaction, std::string_view owner) {
   return get_notes(transaction, Section::kBookmarks, owner);
+}
+
+void replace_entries(lmdb::Transaction& transaction, std::string_view source,
+                     const ErasableStore::Replacements& entries) {
+  for (const auto& [position, bytes] : entries) {
+    const Address address(Section::kEntry, number_of(source), position);
+    if (transaction.get(address)) transaction.put(address, stored_without_duplicates(bytes));
+  }
 }
 
 }  // namespace tilesaw::ledger

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "store/erasable_store.h"
 #include "store/lmdb.h"
-#include "store/store.h"
 
 // All of an embedded store that changes, as keys and values in LMDB. docs/formats.md lists them.
 namespace tilesaw::ledger {
@@ -25,5 +25,8 @@ uint64_t last_foreign_revision(const lmdb::Transaction& transaction, uint64_t ap
 Receipt append(lmdb::Transaction& transaction, const Write& write);
 LogSlice read_log(const lmdb::Transaction& transaction, std::string_view source, LogPosition from, LogPosition to);
 Notes bookmarks(const lmdb::Transaction& transaction, std::string_view owner);
+
+void replace_entries(lmdb::Transaction& transaction, std::string_view source,
+                     const ErasableStore::Replacements& entries);
 
 }  // namespace tilesaw::ledger

@@ -7,6 +7,8 @@
 #include <lmdb.h>
 #include <sys/stat.h>
 
+#include "base/byte_buffer.h"
+#include "store/lmdb_wipe.h"
 #include "store/store.h"
 
 namespace tilesaw::lmdb {
@@ -14,6 +16,7 @@ namespace {
 
 constexpr size_t kFirstMapping = size_t{4} << 30;
 constexpr unsigned kMostReaders = 4096;
+constexpr Bytes kWipes = "p";
 
 struct Failure : std::exception {
   explicit Failure(int status) : code(status) {}
@@ -59,6 +62,11 @@ void Transaction::commit() { succeeds(mdb_txn_commit(handle_.release())); }
 
 uint64_t Transaction::revision() const { return mdb_txn_id(handle_.get()); }
 
+uint64_t Transaction::wipes() const {
+  const auto count = get(kWipes);
+  return count ? load_unaligned<uint64_t>(count->data()) : 0;
+}
+
 std::optional<Bytes> Transaction::get(Bytes key) const {
   MDB_val wanted = value_of(key);
   MDB_val value{};
@@ -97,14 +105,19 @@ void Transaction::erase_range(Bytes from, Bytes to) {
   for (auto key = seek(from); key && *key < to; key = seek(from)) succeeds(mdb_cursor_del(cursor_, 0));
 }
 
-Database::Database(const std::filesystem::path& file) : name_(file), environment_(nullptr, mdb_env_close) {
+Database::Database(const std::filesystem::path& file) : name_(file), environment_(nullptr, mdb_env_close) { connect(); }
+
+void Database::connect() {
+  environment_.reset();
+  wipes_seen_.reset();
   try {
     succeeds(mdb_env_create(std::out_ptr(environment_)));
     succeeds(mdb_env_set_mapsize(environment_.get(), kFirstMapping));
     succeeds(mdb_env_set_maxreaders(environment_.get(), kMostReaders));
-    succeeds(mdb_env_open(environment_.get(), file.c_str(), MDB_NOSUBDIR | MDB_NOTLS, 0666));
+    succeeds(mdb_env_open(environment_.get(), name_.c_str(), MDB_NOSUBDIR | MDB_NOTLS, 0666));
     succeeds(mdb_reader_check(environment_.get(), nullptr));  // A killed reader would keep pages from being reused.
   } catch (const Failure& failure) {
+    environment_.reset();
     report(name_, failure.code);
   }
 }
@@ -153,14 +166,36 @@ void Database::read(const std::function<void(const Transaction&)>& body) const {
   with_room([&] { body(Transaction(environment_.get(), false)); });
 }
 
+// An environment reuses the pages in its memory without clearing them, so after a wipe it would put old bytes back.
 void Database::write(const std::function<bool(Transaction&)>& body) {
+  bool has_old_bytes = false;
   with_room([&] {
     int file = 0;
     struct stat status{};
     succeeds(mdb_env_get_fd(environment_.get(), &file));
     if (fstat(file, &status) == 0 && status.st_nlink == 0) throw StoreError("{} was deleted while it was open", name_);
     Transaction transaction(environment_.get(), true);
-    if (body(transaction)) transaction.commit();
+    if (!wipes_seen_) wipes_seen_ = transaction.wipes();
+    has_old_bytes = wipes_seen_ != transaction.wipes();
+    if (!has_old_bytes && body(transaction)) transaction.commit();
+  });
+  if (!has_old_bytes) return;
+  std::unique_lock lock(mapping_);
+  connect();
+  lock.unlock();
+  write(body);
+}
+
+void Database::wipe_unused() {
+  write([](Transaction& transaction) {
+    const uint64_t count = transaction.wipes() + 1;
+    store_unaligned(transaction.put(kWipes, sizeof count), count);
+    return true;
+  });
+  with_room([&] {
+    const Transaction writers_lock(environment_.get(), true);
+    const Transaction latest(environment_.get(), false);
+    lmdb::wipe_unused(environment_.get(), latest.handle_.get(), name_);
   });
 }
 

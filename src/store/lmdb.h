@@ -31,6 +31,8 @@ class Transaction {
 
   // That of the last commit that a reader sees, or the one that a writer will make.
   uint64_t revision() const;
+  // How often the file has been wiped. The count is kept under the key "p".
+  uint64_t wipes() const;
 
  private:
   friend class Database;
@@ -51,14 +53,18 @@ class Database {
   // `body` may be run again from the start. A write is durable on return, and is undone if `body` returns false.
   void read(const std::function<void(const Transaction&)>& body) const;
   void write(const std::function<bool(Transaction&)>& body);
+  // Leaves no trace in the file of what has been erased or replaced. Writers wait meanwhile.
+  void wipe_unused();
 
  private:
   explicit Database(const std::filesystem::path& file);
+  void connect();
   void with_room(const std::function<void()>& attempt) const;
 
   std::string name_;
   std::unique_ptr<MDB_env, void (*)(MDB_env*)> environment_;
-  mutable std::shared_mutex mapping_;  // Held alone while the file is mapped anew.
+  std::optional<uint64_t> wipes_seen_;  // By the writes through this environment.
+  mutable std::shared_mutex mapping_;   // Held alone while the file is mapped anew.
 };
 
 }  // namespace tilesaw::lmdb

@@ -33,6 +33,12 @@ inline void write_stored_entry(const Write::Entry& entry, std::span<const Row> d
   entry.bytes.read(0, entry.size, copy_bytes(list.buffer().view(), make_room(list.buffer().size() + entry.size)));
 }
 
+inline std::string stored_without_duplicates(Bytes entry) {
+  TileWriter list;
+  list.write_size(0);
+  return list.finish().append(entry);
+}
+
 inline LogSlice::Entry read_stored_entry(Bytes stored) {
   TileReader in(stored);
   LogSlice::Entry entry;

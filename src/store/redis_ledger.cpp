@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
 
 #include "base/parallel.h"
 #include "base/random.h"
@@ -215,6 +216,12 @@ std::vector<uint64_t> RedisLedger::await_durability(Request& request) {
   return {1, static_cast<uint64_t>(replicas)};
 }
 
+void RedisLedger::require_durability(std::span<const Reply> replies, std::span<const uint64_t> least,
+                                     std::string_view what_was_done) const {
+  if (least.empty() || (replies[1][0].number() >= least[0] && replies[2].number() >= least[1])) return;
+  fail(fmt::format("{}, but did not reach the disk and the replicas in time; set `appendfsync always`", what_was_done));
+}
+
 Receipt RedisLedger::append(const Write& write) {
   require_within_limits(write);
   for (Claims claims(write);;) {
@@ -231,9 +238,7 @@ Receipt RedisLedger::append(const Write& write) {
     }
     if (outcome == "stale") return {.is_stale = true};
     if (outcome == "unheld") return {.conflicts = verdict.conflicts};
-    if (must_last && (replies[1][0].number() < least[0] || replies[2].number() < least[1])) {
-      fail("the events are stored, but did not reach the disk and the replicas in time; set `appendfsync always`");
-    }
+    require_durability(replies, least, "the events are stored");
     return outcome == "replay" ? Receipt{.is_replay = true, .summary = std::string(replies[0][1].text())}
                                : Receipt{.summary = summary};
   }
@@ -268,6 +273,24 @@ void RedisLedger::sweep(const BulkLoad::Trim& trim) {
     client_.run(Request::on("UNLINK", past[i].text()));
     client_.run(Request::on("ZREM", hours, past[i].text()));
   }
+}
+
+void RedisLedger::replace_entries(std::string_view source, const ErasableStore::Replacements& entries) {
+  Request request = step("replace", std::array{key_of("log", source)});
+  request.add(entries.size());
+  for (const auto& [position, bytes] : entries) request.add(position, stored_without_duplicates(bytes));
+  client_.run(request);
+}
+
+void RedisLedger::purge() {
+  const Reply fields = client_.run(Request::on("HKEYS", key("state")));
+  for (size_t i = 0; i < fields.size(); ++i) {
+    if (Bytes name = fields[i].text(); absl::ConsumePrefix(&name, "first:")) sweep({.source = std::string(name)});
+  }
+  Request request = step("count_purge", {});
+  const bool can_last = client_.address().is_durable && info()["aof_enabled"] == "1";
+  const std::vector<uint64_t> least = can_last ? await_durability(request) : std::vector<uint64_t>();
+  require_durability(client_.run({&request, 1}), least, "the erasure is done");
 }
 
 }  // namespace tilesaw

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "redis/client.h"
-#include "store/store.h"
+#include "store/erasable_store.h"
 
 namespace tilesaw {
 
@@ -37,6 +37,9 @@ class RedisLedger {
   Notes bookmarks(std::string_view source);
   // Frees what a swap has trimmed, a little at a time.
   void sweep(const BulkLoad::Trim& trim);
+  void replace_entries(std::string_view source, const ErasableStore::Replacements& entries);
+  // Frees all entries that are trimmed, and changes the stamps. It waits for the disk, if the server has one in use.
+  void purge();
 
   [[noreturn]] void fail(std::string_view why) const { throw StoreError("{}: {}", client_.address().shown, why); }
 
@@ -51,6 +54,8 @@ class RedisLedger {
   redis::Request append_step(const Write& write, const Claims& claims, Bytes summary) const;
   // Adds commands that wait until the request's write is safe, and returns the least that each must count.
   std::vector<uint64_t> await_durability(redis::Request& request);
+  void require_durability(std::span<const redis::Reply> replies, std::span<const uint64_t> least,
+                          std::string_view what_was_done) const;
 
   redis::Client client_;
   const std::string key_prefix_;

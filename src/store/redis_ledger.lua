@@ -96,7 +96,10 @@ function steps.read_log()
   local log, notices, source = key(), key(), argument()
   local position, to, bytes_left = count(), count(), count()
   local first, last = get('first:' .. source), get('end:' .. source)
-  local function stamp() return redis.call('HGET', log, 'stamp:' .. digits(position - 1)) end
+  local function stamp()
+    local revision = redis.call('HGET', log, 'stamp:' .. digits(position - 1))
+    return revision and digits(revision + get('purges'))
+  end
   local stamp_before, entries = stamp(), {}
   while position >= first and position < math.min(to, last) and bytes_left > 0 do
     local entry = redis.call('HGET', log, digits(position))
@@ -152,6 +155,20 @@ function steps.sweep()
   for position = from, to - 1 do redis.call('HDEL', log, digits(position), 'stamp:' .. digits(position)) end
   redis.call('HSET', state, 'swept:' .. source, digits(to))
   return to - from
+end
+
+function steps.replace()
+  local log = key()
+  for _ = 1, count() do
+    local position, entry = argument(), argument()
+    if redis.call('HEXISTS', log, position) == 1 then redis.call('HSET', log, position, entry) end
+  end
+  return revise('')
+end
+
+function steps.count_purge()
+  redis.call('HINCRBY', state, 'purges', 1)
+  return revise('')
 end
 
 if ARGV[1] ~= 'create' and get('version') == 0 then

@@ -22,6 +22,11 @@ constexpr Duration kLease = 5 * kSecond;
 constexpr Duration kGrace = 5 * kMinute;
 constexpr size_t kHandyRecordSize = 4096;
 
+void remove_generation(RedisLedger& ledger, const std::string& number, const std::string& shards) {
+  RedisTables(ledger.client(), std::stoull(number), std::stoull(shards)).remove_after(0);
+  ledger.client().run(Request::on("HDEL", ledger.key("generations"), number));
+}
+
 class RedisGeneration final : public Generation {
  public:
   RedisGeneration(std::shared_ptr<RedisLedger> ledger, uint64_t number, size_t shards, Bytes manifest)
@@ -93,12 +98,10 @@ class RedisLoad final : public BulkLoad {
         heartbeat_(kLease / 5, [this] { hold_lease(kLease); }, Ticker::ignore) {
     for (const auto& [number, shards] : begun_[2].pairs()) {
       if (number == begun_[0].text()) continue;
-      RedisTables tables(client_, std::stoull(number), std::stoull(shards));
       if (number == begun_[1][0].text()) {
-        replaced_ = std::make_unique<RedisTables>(std::move(tables));
+        replaced_ = std::make_unique<RedisTables>(client_, std::stoull(number), std::stoull(shards));
       } else {
-        tables.remove_after(0);
-        client_.run(Request::on("HDEL", ledger_->key("generations"), number));
+        remove_generation(*ledger_, number, shards);
       }
     }
   }
@@ -168,7 +171,7 @@ class RedisLoad final : public BulkLoad {
   Ticker heartbeat_;
 };
 
-class RedisStore final : public Store {
+class RedisStore final : public ErasableStore {
  public:
   explicit RedisStore(std::shared_ptr<RedisLedger> ledger) : ledger_(std::move(ledger)) {}
 
@@ -197,6 +200,19 @@ class RedisStore final : public Store {
     return ledger_->read_log(source, from, to);
   }
   Notes bookmarks(std::string_view owner) const override { return ledger_->bookmarks(owner); }
+
+  void replace_entries(std::string_view source, const Replacements& entries) override {
+    ledger_->replace_entries(source, entries);
+  }
+
+  void purge() override {
+    const uint64_t current = status().generation;
+    const Reply generations = ledger_->client().run(Request::on("HGETALL", ledger_->key("generations")));
+    for (const auto& [number, shards] : generations.pairs()) {
+      if (std::stoull(number) < current) remove_generation(*ledger_, number, shards);
+    }
+    ledger_->purge();
+  }
 
  private:
   std::shared_ptr<RedisLedger> ledger_;

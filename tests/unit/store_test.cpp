@@ -11,6 +11,7 @@
 #include <gtest/gtest.h>
 
 #include "files/location.h"
+#include "store/erasable_store.h"
 #include "store/open.h"
 
 namespace tilesaw {
@@ -87,6 +88,28 @@ class StoreContract : public testing::Test {
 };
 
 using Entries = std::vector<std::string>;
+
+TEST_F(StoreContract, ReplacesEntriesInPlaceAndTellsReadersAtAPurge) {
+  const Entries before = {"trimmed", "small", noise(600'000), "kept", noise(300'000)};
+  for (const std::string& entry : before) append(entry, {{.time = 1, .identity = 2, .contents = 3, .row = 0}});
+  load("a")->swap_in("manifest", std::array{BulkLoad::Trim{.source = "events", .entries_before = 1}});
+  const LogSlice old = store->read_log("events", 1, 4);
+  const Store::Status status = store->status();
+
+  ErasableStore& erasable = ErasableStore::of(*store);
+  erasable.replace_entries("events", {{0, "gone"}, {1, noise(20'000)}, {2, "less"}, {4, noise(280'000)}, {5, "none"}});
+  erasable.purge();
+
+  reopen();
+  EXPECT_EQ(log(1), (Entries{noise(20'000), "less", "kept", noise(280'000)}));
+  EXPECT_EQ(log(0), Entries());
+  const LogSlice slice = store->read_log("events", 1, 4);
+  EXPECT_EQ(slice.entries[1].duplicates, std::vector<Row>());
+  EXPECT_EQ(slice.entries[2].duplicates, std::vector<Row>{0});
+  EXPECT_NE(slice.stamp, old.stamp);
+  EXPECT_GT(store->status().foreign_revision, status.revision);
+  EXPECT_EQ(find(*store->generation(), 1, "0"), "a0");
+}
 
 TEST_F(StoreContract, FindsEveryKeyThatWasLoadedAndNoOther) {
   EXPECT_EQ(store->generation(), nullptr);
