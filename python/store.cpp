@@ -10,8 +10,8 @@
 #include "base/log.h"
 #include "base/status.h"
 #include "native.h"
-#include "online/compact.h"
 #include "online/engine.h"
+#include "online/erase.h"
 #include "spark.h"
 
 namespace tilesaw {
@@ -43,6 +43,26 @@ std::map<std::string, std::optional<Instant>> compact_store(const Engine& engine
     for (const std::string& reason : compacted.dropped) warn("dropped " + reason);
   });
   return cutoffs;
+}
+
+using SourceCounts = std::map<std::string, size_t>;
+
+std::tuple<SourceCounts, SourceCounts> erase_keys(const Engine& engine, const Table& keys, bool force,
+                                                  const Resources& resources, const ReuseOptions& reuse,
+                                                  const Driver* driver) {
+  SourceCounts logged;
+  SourceCounts in_history;
+  run_interruptibly(resources, [&](size_t memory_limit, Progress& progress) {
+    const Definitions& definitions = driver ? driver->definitions : engine.definitions();
+    const Erased erased =
+        erase(definitions, engine.store(), GivenRows::of(*keys.table, "the keys"), {.force = force, .reuse = reuse},
+              memory_limit, progress, driver ? passes_on(driver->cluster, definitions) : nullptr);
+    for (const Erased::Source& source : erased.sources) {
+      logged[source.name] = source.logged;
+      in_history[source.name] = source.in_history;
+    }
+  });
+  return {logged, in_history};
 }
 
 Counts ingest(Engine& engine, const std::string& name, const std::string& idempotency_key, auto add) {
@@ -86,6 +106,7 @@ void bind_store(nb::module_& module) {
       .def("__init__", &open)
       .def("compact", &compact_store, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
            nb::arg().none())
+      .def("erase", &erase_keys, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
       .def("ingest_table", &ingest_table)
       .def("ingest_json", &ingest_json)
       .def("get", &get);

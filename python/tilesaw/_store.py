@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
-from . import _frames, _native
+from . import _frames, _native, _values
 from ._definitions import Duration
 from ._document import spell_duration
 from ._online import Ingested, Online, Time, spell_time
@@ -16,6 +16,15 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 
 # Takes a Spark session or None, the partitions and the options. Gives None if Spark has no part.
 MakeDriver = Callable[[Any, int | None, JobOptions], _native.Driver | None]
+
+
+class Erased(NamedTuple):
+    """The keys' events, by source."""
+
+    logged: dict[str, int]
+    """Those that left the log."""
+    in_history: dict[str, int]
+    """Those that history still has, and that are yours to delete. What Spark reads is not counted."""
 
 
 class Store(Online):
@@ -49,6 +58,27 @@ class Store(Online):
             spell_time(cutoff), duration, force, to_resources(options), to_reuse(options), views, retire is True, driver
         )
         return {name: None if time is None else _EPOCH + timedelta(microseconds=time) for name, time in cutoffs.items()}
+
+    def erase(
+        self,
+        keys: Any,
+        *,
+        force: bool = False,
+        spark: Any = None,
+        partitions: int | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Erased:
+        """Removes keys and their events from the store, and keeps them out of later compactions.
+
+        `keys` is a dict such as `{"user_id": 42}` or `{"user_id": [42, 43]}`, or a frame with a row for each key. It
+        rebuilds the tiles as `compact` does. Copies remain in history, the offline store, caches, topics, dead letters,
+        published values, logs of served features and backups.
+        """
+        check_names(options, JobOptions)
+        rows = _values.to_arrow(keys) if isinstance(keys, Mapping) else _frames.materialized(keys)
+        table = _frames.to_table(rows, _frames.every_column, "the keys")
+        native, driver = self._opened(), self._driver(spark, partitions, options)
+        return Erased(*native.erase(table, force, to_resources(options), to_reuse(options), driver))
 
     def close(self) -> None:
         """Calls that are under way in other threads finish."""

@@ -23,6 +23,8 @@ Reuse::Reuse(Definitions& definitions, const ReuseOptions& options, Cache::Use u
   if (!options.cache.empty() && use != Cache::Use::kNone) cache_.emplace(options.cache, use);
   for (SourceDefinition& source : definitions.sources) {
     if (!options.as_materialized || !Extract::suits(source)) continue;
+    if (source.stand_in)
+      source.mark.fail("its rows cannot be taken as they were materialized, as keys have been erased");
     source.stand_in = [this, &source](const Schema& /*declared*/) {
       return extracts_.try_emplace(&source, offline_, definitions_, source).first->second.open();
     };

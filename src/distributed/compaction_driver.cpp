@@ -1,14 +1,22 @@
 #include "distributed/compaction.h"
 #include "distributed/compaction_orders.h"
 #include "distributed/stand_ins.h"
+#include "online/engine.h"
+#include "online/erased_rows.h"
 
 namespace tilesaw {
 namespace {
 
 class ClusterPass final : public HistoryPass {
  public:
-  ClusterPass(const Cluster& cluster, const Source& source, size_t index, std::span<const View* const> views)
-      : cluster_(cluster), source_(source), index_(index), views_(views) {}
+  ClusterPass(const Cluster& cluster, const Definitions& definitions, const Source& source, size_t index,
+              std::span<const View* const> views)
+      : cluster_(cluster),
+        source_(source),
+        index_(index),
+        views_(views),
+        erasures_(Erasure::read_all(*open_existing_store(store_address(definitions, cluster.store_address)))),
+        erased_columns_(ErasedRows(erasures_, definitions, source.definition.name, source.data.schema()).columns()) {}
 
   void count(Seam& seam) override {
     const Seam::Counting counting = seam.counting();
@@ -53,11 +61,14 @@ class ClusterPass final : public HistoryPass {
   }
 
  private:
-  std::vector<CompactionReport> run(const CompactionOrders& orders, std::vector<size_t> columns) const {
+  std::vector<CompactionReport> run(CompactionOrders orders, const std::vector<size_t>& wanted) const {
+    std::set<size_t> columns = erased_columns_;
+    columns.insert(wanted.begin(), wanted.end());
+    if (!erased_columns_.empty()) orders.erasures = erasures_;
     std::vector<CompactionReport> reports;
     for (const std::string& report : cluster_.run({.source = index_,
                                                    .description = describe_columns(source_),
-                                                   .columns = std::move(columns),
+                                                   .columns = {columns.begin(), columns.end()},
                                                    .tasks = orders.tasks,
                                                    .orders = wire::to_bytes(orders)})) {
       reports.push_back(wire::from_bytes<CompactionReport>(report));
@@ -75,6 +86,8 @@ class ClusterPass final : public HistoryPass {
   const Source& source_;
   size_t index_;
   std::span<const View* const> views_;
+  std::vector<Erasure> erasures_;
+  std::set<size_t> erased_columns_;
   std::vector<Census::Stretch> hours_;
 };
 
@@ -83,7 +96,8 @@ class ClusterPass final : public HistoryPass {
 OpenPass passes_on(const Cluster& cluster, const Definitions& definitions) {
   return [&](const Source& source, std::span<const View* const> views) -> std::unique_ptr<HistoryPass> {
     const size_t index = definitions.source_named(source.definition.name);
-    return cluster.sources.contains(index) ? std::make_unique<ClusterPass>(cluster, source, index, views) : nullptr;
+    return cluster.sources.contains(index) ? std::make_unique<ClusterPass>(cluster, definitions, source, index, views)
+                                           : nullptr;
   };
 }
 

@@ -2,6 +2,7 @@
 
 #include "aggregate/wire.h"
 #include "online/cutoff.h"
+#include "online/erasure.h"
 
 // What a compaction's driver and its tasks tell each other.
 namespace tilesaw {
@@ -16,6 +17,7 @@ struct CompactionOrders {
 
   size_t source = 0;
   size_t tasks = 1;
+  std::vector<Erasure> erasures;
 
   // To count the events:
   Seam::Counting counting;
@@ -44,8 +46,8 @@ struct wire::Members<CompactionOrders::Table> {
 template <>
 struct wire::Members<CompactionOrders> {
   static auto of(auto& orders) {
-    return std::tie(orders.source, orders.tasks, orders.counting.cuts, orders.counting.distinct_from, orders.tables,
-                    orders.manifest, orders.store_address, orders.ticket);
+    return std::tie(orders.source, orders.tasks, orders.erasures, orders.counting.cuts, orders.counting.distinct_from,
+                    orders.tables, orders.manifest, orders.store_address, orders.ticket);
   }
 };
 template <>

@@ -6,6 +6,8 @@
 #include "distributed/compaction.h"
 #include "distributed/compaction_orders.h"
 #include "offline/partitioning.h"
+#include "online/erased_rows.h"
+#include "online/remaining_history.h"
 #include "online/view_compactor.h"
 #include "store/embedded_store.h"
 #include "store/open.h"
@@ -32,8 +34,7 @@ void scatter_times(const Source& source, const CompactionOrders& orders, const T
   const size_t batch_rows = choose_batch_rows(source.data, 0, io.memory_limit);
   if (orders.counting.distinct_from == kDistantFuture) {
     source.data.scan({source.time}, batch_rows, [&](const Batch& batch, Dataset::Position /*position*/) {
-      census.add(batch.origin.blame(source.data.schema()[source.time].name,
-                                    [&] { return source.time_reader.read(batch.columns[source.time]); }));
+      census.add(read_times(source, batch));
     });
     return send_counts(census.stretches(), io);
   }
@@ -139,8 +140,10 @@ class Builder {
 
 void scatter_history(const Definitions& definitions, Bytes orders, const TaskIo& io) {
   const auto given = wire::from_bytes<CompactionOrders>(orders);
-  const Source source = Source::open(definitions, given.source, true);
-  given.tables.empty() ? scatter_times(source, given, io) : Builder(definitions, source, given).scatter(io);
+  Definitions remaining = definitions;
+  if (!given.erasures.empty()) leave_out_erased(remaining, given.source, given.erasures);
+  const Source source = Source::open(remaining, given.source, true);
+  given.tables.empty() ? scatter_times(source, given, io) : Builder(remaining, source, given).scatter(io);
 }
 
 std::string gather_history(const Definitions& definitions, Bytes orders, const TaskIo& io) {

@@ -4,9 +4,23 @@
 #include <set>
 
 #include "base/names.h"
+#include "online/erased_rows.h"
 #include "online/notices.h"
 
 namespace tilesaw {
+namespace {
+
+// An erased key's event may have come late. It is not counted, as history is read without it.
+void count_log(const Store& store, const Source& source, LogPosition first, LogPosition end, Census& census) {
+  const Schema& schema = source.data.schema();
+  const ErasedRows erased(Erasure::read_all(store), {.sources = {source.definition}}, source.definition.name, schema);
+  LogCursor(store, source.definition, schema, {erased.columns().begin(), erased.columns().end()})
+      .for_each_run(first, end, [&](const LogCursor::Run& run, LogPosition /*position*/) {
+        census.add(take(run.times, other_rows(erased.find(run.batch, run.times), run.times.size())));
+      });
+}
+
+}  // namespace
 
 Vector<Instant> distinct_times(IdentifiedEvents events) {
   std::ranges::sort(events);
@@ -124,25 +138,27 @@ BulkLoad::Trim Seam::decide(const Store* store, Manifest::Source& compaction) {
   if (!log_is_history) {
     refuse_lost_history();
     Census stream({previous_.cutoff, wanted()});
-    for_each_entry([&](std::span<const Instant> times, LogPosition /*position*/) { stream.add(times); });
+    if (store) count_log(*store, source_, first, log_end_, stream);
     cutoff = choose(stream, log_end_ > 0 || (store && !store->bookmarks(definition.name).empty()), log.notices);
     refuse_shrinking(stream, cutoff);
   }
 
   compaction.cutoff = cutoff;
   compaction.horizon = std::max(cutoff, options_.cutoff.value_or(now_)) + options_.horizon.value_or(settings_.horizon);
-  compaction.watermark = log_is_history ? kDistantPast : history_.newest_before(cutoff).value_or(kDistantPast);
+  // The census of a log is exact only at a cutoff that was known beforehand.
+  const bool is_counted = !log_is_history || options_.cutoff;
+  compaction.watermark = is_counted ? history_.newest_before(cutoff).value_or(kDistantPast) : kDistantPast;
   compaction.seam = log_is_history ? log_end_ : Manifest::kNoSeam;
   compaction.replay_from = first;
   compaction.trimmed_before = previous_.trimmed_before;
   for_each_entry([&](std::span<const Instant> times, LogPosition position) {
-    for (const Instant time : log_is_history ? times : times.first(0)) {
+    for (const Instant time : is_counted ? times.first(0) : times) {
       if (time < cutoff) compaction.watermark = std::max(compaction.watermark, time);
     }
-    const Instant newest = std::ranges::max(times);
+    const Instant newest = times.empty() ? kDistantPast : std::ranges::max(times);  // An erasure may leave no row.
     if (position != compaction.replay_from || newest >= cutoff) return;
     ++compaction.replay_from;
-    if (!log_is_history) compaction.trimmed_before = std::max(compaction.trimmed_before, newest + 1);
+    if (!log_is_history && !times.empty()) compaction.trimmed_before = std::max(compaction.trimmed_before, newest + 1);
   });
   if (log_is_history) return {.source = definition.name};
   // A reader may go on with the last compaction for a moment, so its duplicates must still be caught.

@@ -7,28 +7,16 @@
 #include <arrow/datum.h>
 #include <arrow/record_batch.h>
 
-#include "aggregate/tile_bytes.h"
 #include "base/names.h"
 #include "base/parallel.h"
 #include "base/status.h"
+#include "online/entry_parts.h"
 #include "value/buffers.h"
 #include "value/from_arrow.h"
 #include "value/ipc.h"
 #include "value/to_arrow.h"
 
 namespace tilesaw {
-namespace {
-
-// The entry's arrival follows, if it has one, and then Arrow's messages for the schema and the rows. Their first column
-// has the events' times, which the source's own column may be too coarse for, and the name of that column.
-struct EntryHeader {
-  uint32_t schema_size : 31;
-  uint32_t has_arrival : 1;
-  uint32_t source_columns : 31;
-  uint32_t is_streamed : 1;
-};
-
-}  // namespace
 
 ByteBuffer encode_entry(const Source& source, std::span<const Instant> times, const GivenRows& events, Route route) {
   Schema schema = {{.name = source.definition.timestamp.text, .type = arrow::int64()}};
@@ -70,15 +58,11 @@ void LogCursor::lay_out(Bytes encoded_schema, size_t source_columns) {
 
 std::shared_ptr<arrow::RecordBatch> LogCursor::decode(LogSlice::Entry entry) {
   const std::shared_ptr<arrow::Buffer> bytes = adopt(std::move(entry.bytes));
-  TileReader in{Bytes(*bytes)};
-  const auto header = in.read<EntryHeader>();
-  route_ = header.is_streamed ? Route::kStreamed : Route::kPushed;
-  arrival_ = header.has_arrival ? in.read<Instant>() : kDistantPast;
-  const size_t schema_start = bytes->size() - in.bytes_left();
-  const Bytes schema = Bytes(*bytes).substr(schema_start, header.schema_size);
-  if (schema != layout_.encoded) lay_out(schema, header.source_columns);
-  auto rows =
-      ipc::read_rows(layout_.schema, arrow::SliceBuffer(bytes, static_cast<int64_t>(schema_start + schema.size())));
+  const EntryParts parts{Bytes(*bytes)};
+  route_ = parts.header.is_streamed ? Route::kStreamed : Route::kPushed;
+  arrival_ = parts.arrival;
+  if (parts.schema != layout_.encoded) lay_out(parts.schema, parts.header.source_columns);
+  auto rows = ipc::read_rows(layout_.schema, arrow::SliceBuffer(bytes, static_cast<int64_t>(parts.rows_start)));
   if (entry.duplicates.empty()) return rows;
   Vector<Word> is_kept(rows->num_rows(), 1);
   for (const Row row : entry.duplicates) is_kept.at(row) = 0;

@@ -3,6 +3,7 @@
 #include "online/history_pass.h"
 #include "online/log_history.h"
 #include "online/online_source.h"
+#include "online/remaining_history.h"
 #include "online/versions.h"
 
 namespace tilesaw {
@@ -56,6 +57,7 @@ Forecast forecast(Definitions definitions, const std::shared_ptr<const Store>& s
       store ? use_logs_as_history(definitions, store) : std::vector<LogPosition>(definitions.sources.size());
   const auto generation = store ? store->generation() : nullptr;
   const Manifest manifest = Manifest::from_bytes(generation ? generation->manifest() : Bytes());
+  if (store) leave_out_erased(definitions, *store);
   return with_fresh_starts([&](bool infer_from_all, Cache::Use /*use*/) {
     Plan plan(definitions, infer_from_all);
     Reuse reuse(definitions, request.reuse, Cache::Use::kLooking, request.memory_limit, progress);
