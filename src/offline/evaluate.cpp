@@ -2,41 +2,45 @@
 
 #include <map>
 #include <ranges>
+#include <set>
 
 #include "base/parallel.h"
 
 namespace tilesaw {
 namespace {
 
-// Where each query's windows begin and end. Most bounds serve many features.
+// Where each query's windows begin and end, and what they lack. Most bounds serve many features.
 class WindowRanges {
  public:
-  WindowRanges(const Timeline& timeline, std::span<const Feature* const> features, std::span<const Evaluated> runs) {
-    for (const Evaluated& run : runs) holes_[run.first_query] = timeline.holes(run.first_query, run.query_count);
+  WindowRanges(const Timeline& timeline, std::span<const Feature* const> features, std::span<const Evaluated> runs)
+      : runs_(runs.size()) {
+    std::set<Bounds> windows;
     for (const Feature* feature : features) {
-      for (const Window& window : feature->definition->windows) {
-        const Bounds bounds = window.bounds();
-        for (const std::optional<Bound>& bound : {bounds.start, std::optional(bounds.end)}) {
-          if (!positions_.contains(bound)) positions_.emplace(bound, timeline.positions(bound));
-        }
+      for (const Window& window : feature->definition->windows) windows.insert(window.bounds());
+    }
+    for (const Bounds& bounds : windows) {
+      for (const std::optional<Bound>& bound : {bounds.start, std::optional(bounds.end)}) {
+        if (!positions_.contains(bound)) positions_.emplace(bound, timeline.positions(bound));
       }
     }
+    parallel_for(runs.size(), [&](size_t run) {
+      const auto holes = timeline.holes(runs[run].first_query, runs[run].query_count);
+      const auto part = [&](std::optional<Bound> bound) {
+        return std::span<const Row>(positions_.at(bound)).subspan(runs[run].first_query, runs[run].query_count);
+      };
+      for (const Bounds& bounds : windows)
+        runs_[run].try_emplace(bounds, Ranges{.begin = part(bounds.start), .end = part(bounds.end)}, holes);
+    });
   }
 
-  Ranges of(const Window& window, const Evaluated& run) const {
-    const Bounds bounds = window.bounds();
-    const auto part = [&](std::optional<Bound> bound) {
-      return std::span(positions_.at(bound)).subspan(run.first_query, run.query_count);
-    };
-    return {.begin = part(bounds.start), .end = part(bounds.end), .holes = holes_.at(run.first_query)};
-  }
+  Ranges of(const Window& window, size_t run) const { return runs_[run].at(window.bounds()).ranges(); }
 
  private:
   std::map<std::optional<Bound>, Vector<Row>> positions_;
-  std::map<size_t, Vector<Hole>> holes_;  // By the first query of their run.
+  std::vector<std::map<Bounds, RangesWithHoles>> runs_;
 };
 
-Column evaluate_feature(const Sweep& sweep, const Feature& feature, const WindowRanges& ranges, const Evaluated& run) {
+Column evaluate_feature(const Sweep& sweep, const Feature& feature, const WindowRanges& ranges, size_t run) {
   std::vector<Column> windows;
   for (const Window& window : feature.definition->windows) {
     stop_if_cancelled();
@@ -66,7 +70,7 @@ std::vector<Evaluated> evaluate(const Timeline& timeline, std::span<const Featur
     parallel_for(runs, [&](size_t run) {
       for (const size_t i : sharers) {
         try {
-          results[run].features[i] = evaluate_feature(*sweep, *features[i], ranges, results[run]);
+          results[run].features[i] = evaluate_feature(*sweep, *features[i], ranges, run);
         } catch (const DataError& error) {
           throw DataError("feature {}__{}: {}", view, features[i]->definition->name, error.what());
         }

@@ -2,8 +2,8 @@
 
 #include "base/parallel.h"
 #include "offline/event_order.h"
+#include "offline/lateness.h"
 #include "offline/search.h"
-#include "sweep/holes.h"
 #include "value/numbering.h"
 
 namespace tilesaw {
@@ -27,7 +27,10 @@ Timeline::Timeline(const ViewHistory& history, ViewHistory::Partition events, Qu
   starts_ = std::move(order.by_key.starts);
   times_ = std::move(order.times);
   times_.resize(times_.size() + kSearchPadding, 0);
-  if (events.arrival) find_holes(std::exchange(events.arrival->words, {}), order.by_key.rows);
+  if (events.arrival) {
+    Vector<Instant> unsorted = std::move(events.arrival->words);
+    find_late_events(in_order ? std::move(unsorted) : take(unsorted, order.by_key.rows));
+  }
   for (Column& input : events.inputs) {
     inputs_.push_back(
         std::make_shared<Column>(in_order ? std::move(input) : take(std::exchange(input, {}), order.by_key.rows)));
@@ -66,28 +69,35 @@ void Timeline::order_queries(const Queries& queries, std::span<const Row> keys, 
   addresses_ = take(queries.addresses, rows);
 }
 
-void Timeline::find_holes(const Vector<Instant>& arrivals, std::span<const Row> rows) {
+void Timeline::find_late_events(std::span<const Instant> arrivals) {
+  holes_.reserve(arrivals.size());  // What stays untouched costs nothing.
   for (Row first = 0, end = 0; first < query_count(); first = end) {
     const Row key = query_keys_[first];
     while (end < query_count() && query_keys_[end] == key) ++end;
-    const std::span<const Instant> known = std::span(known_).first(end);
-    // No window reaches past its edge, so only the queries from `query` on can hold the event.
-    for (Row event = starts_[key], query = first; event < starts_[key + 1]; ++event) {
-      while (query < end && edges_[query] < times_[event]) ++query;
-      if (query == end) break;
-      const Instant arrival = arrivals[rows[event]];
-      if (arrival > known[query]) holes_.push_back({event, query + gallop(known.subspan(query), 1, arrival)});
-    }
+    const Row events = starts_[key + 1] - starts_[key];
+    find_holes({.first_event = starts_[key],
+                .times = std::span(times_).subspan(starts_[key], events),
+                .arrivals = arrivals.subspan(starts_[key], events),
+                .first_query = first,
+                .edges = std::span(edges_).subspan(first, end - first),
+                .known = std::span(known_).subspan(first, end - first)},
+               holes_);
   }
 }
 
-Vector<Hole> Timeline::holes(size_t first_query, size_t count) const {
+std::shared_ptr<const Holes> Timeline::holes(size_t first_query, size_t count) const {
+  const size_t last = first_query + count - 1;
+  const auto times = times_.begin();
+  const auto reach = static_cast<Row>(
+      std::upper_bound(times + starts_[query_keys_[last]], times + starts_[query_keys_[last] + 1], edges_[last]) -
+      times);
+  const std::span reached(holes_.begin(), std::ranges::lower_bound(holes_, reach, {}, &Hole::event));
   Vector<Hole> holes;
-  holes.reserve(holes_.size());
-  for (const auto [event, until] : holes_) {
+  holes.reserve(reached.size());
+  for (const auto [event, until] : reached) {
     if (until > first_query) holes.push_back({event, static_cast<Row>(std::min(until - first_query, count))});
   }
-  return holes;
+  return std::make_shared<Holes>(std::move(holes), count, reach);
 }
 
 size_t Timeline::queries_with_unknown_keys() const {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "offline/history.h"
-#include "sweep/sweep.h"
+#include "sweep/holes.h"
 
 namespace tilesaw {
 
@@ -31,11 +31,11 @@ class Timeline {
 
   Events events(const Feature& feature) const;
   // The events that a run of queries may miss, as they have not arrived.
-  Vector<Hole> holes(size_t first_query, size_t count) const;
+  std::shared_ptr<const Holes> holes(size_t first_query, size_t count) const;
 
  private:
   void order_queries(const Queries& queries, std::span<const Row> keys, size_t key_count, Vector<Instant> edges);
-  void find_holes(const Vector<Instant>& arrivals, std::span<const Row> rows);
+  void find_late_events(std::span<const Instant> arrivals);
 
   Vector<Row> starts_;  // Of each key's events, and the end of the last.
   Vector<Instant> times_;

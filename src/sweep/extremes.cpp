@@ -12,6 +12,7 @@ namespace tilesaw {
 namespace {
 
 constexpr size_t kBlock = 16;
+constexpr size_t kTreeBlock = 64;
 
 // The extreme of any run of leaves, which only ever get better.
 template <class Value, class Order>
@@ -59,8 +60,8 @@ class ExtremeSweep final : public Sweep {
     Column column{.form = column_->form, .valid = Vector<Flag>(ranges.size()), .owner = column_->owner};
     Vector<Value>& results = values_of<Value>(column);
     results.resize(ranges.size());
-    ranges.holes.empty() ? answer(ranges, results.data(), column.valid.data())
-                         : answer_around_holes(ranges, results.data(), column.valid.data());
+    ranges.holes ? answer_around_holes(ranges, results.data(), column.valid.data())
+                 : answer(ranges, results.data(), column.valid.data());
     return column;
   }
   bool slides() const override { return false; }
@@ -111,28 +112,51 @@ class ExtremeSweep final : public Sweep {
     }
   }
 
-  // The holes cut the events into stretches, each a hole and the events up to the next. A tree holds the extreme of
-  // what each has so far, and a range is a run of stretches between two parts of others.
-  void answer_around_holes(Ranges ranges, Value* results, Flag* valid) const {
-    const std::span<const Hole> holes = ranges.holes;
-    const auto between = [&](Row begin, Row end) { return begin < end ? extreme(begin, end - 1) : worst_; };
-    ExtremeTree<Value, Order> stretches(holes.size(), worst_, [&](size_t hole) {
-      return hole + 1 < holes.size() ? between(holes[hole].event + 1, holes[hole + 1].event) : worst_;
-    });
-    const Grouping fillings = holes_by_filling(ranges);
-    const Vector<Row> sizes = window_sizes(ranges);
-    for (size_t i = 0, first = 0, end = 0; i < ranges.size(); ++i) {
-      for (const Row hole : fillings.group(i)) stretches.add(hole, values_[holes[hole].event]);
-      valid[i] = sizes[i] > 0;
-      if (sizes[i] == 0 || sizes[i] == ranges.end[i] - ranges.begin[i]) {
-        results[i] = valid[i] ? extreme(ranges.begin[i], ranges.end[i] - 1) : Value();
-        continue;
+  // A tree has the extreme of what has arrived in each block. Most windows need not ask it, as the last one's extreme
+  // is still theirs.
+  TILESAW_VECTORIZED void answer_around_holes(Ranges ranges, Value* __restrict results, Flag* __restrict valid) const {
+    const Grouping& fillings = ranges.holes->fillings();
+    const Row* const settled = ranges.holes->settled().data();
+    const auto scan = [settled, values = values_.data(), worst = worst_](size_t begin, size_t end, Row window) {
+      Value result = worst;
+      for (size_t event = begin; event < end; ++event) {
+        const Value value = values[event];
+        result = pick(result, settled[event] <= window ? value : worst);
       }
-      while (holes[first].event < ranges.begin[i]) ++first;
-      while (end < holes.size() && holes[end].event < ranges.end[i]) ++end;
-      const Hole last = holes[end - 1];
-      results[i] = pick(pick(between(ranges.begin[i], holes[first].event), stretches.between(first, end - 1)),
-                        between(last.event + (last.until > i), ranges.end[i]));
+      return result;
+    };
+    const size_t first_block = ranges.begin[0] / kTreeBlock;
+    const size_t blocks = ranges.end.back() / kTreeBlock - first_block;
+    ExtremeTree<Value, Order> tree(blocks, worst_, [&](size_t block) {
+      return scan((first_block + block) * kTreeBlock, (first_block + block + 1) * kTreeBlock, 0);
+    });
+    const auto arrived = [&](size_t begin, size_t end, Row window) {
+      const size_t left = (begin + kTreeBlock - 1) / kTreeBlock;
+      const size_t right = end / kTreeBlock;
+      if (left >= right) return scan(begin, end, window + 1);
+      return pick(pick(scan(begin, left * kTreeBlock, window + 1), scan(right * kTreeBlock, end, window + 1)),
+                  tree.between(left - first_block, right - first_block));
+    };
+
+    Value best = worst_;
+    for (Row i = 0, last_begin = 0, last_end = 0; i < ranges.size(); ++i) {
+      const Row begin = ranges.begin[i];
+      const Row end = ranges.end[i];
+      const bool goes_on = begin < last_end && (begin == last_begin || Order()(best, extreme(last_begin, begin - 1)));
+      for (const Row event : fillings.group(i)) {
+        if (event < begin) continue;
+        if (event / kTreeBlock - first_block < blocks) tree.add(event / kTreeBlock - first_block, values_[event]);
+        if (event < end) best = pick(best, values_[event]);
+      }
+      valid[i] = ranges.sizes[i] > 0;
+      if (ranges.sizes[i] == end - begin) {
+        best = valid[i] ? extreme(begin, end - 1) : worst_;
+      } else {
+        best = goes_on ? pick(best, arrived(last_end, end, i)) : arrived(begin, end, i);
+      }
+      results[i] = valid[i] ? best : Value();
+      last_begin = begin;
+      last_end = end;
     }
   }
 

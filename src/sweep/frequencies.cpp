@@ -62,8 +62,8 @@ class FrequencySweep final : public Sweep {
     const auto append = [&](Row id, Row count) {
       distinct.visit([&](auto values) { append_frequency(out.buffer(), values[id], distinct.form, count); });
     };
-    const Vector<Row> sizes = window_sizes(ranges);
-    const auto end_row = [&](size_t i) { sizes[i] == 0 ? out.add_null() : out.end_list(); };
+
+    const auto end_row = [&](size_t i) { ranges.size_of(i) == 0 ? out.add_null() : out.end_list(); };
     if (operation.function == Function::kHistogram) {
       IdCounts counts(distinct.size());
       const auto emit = [&](size_t i) {

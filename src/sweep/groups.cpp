@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "base/error.h"
+#include "base/gallop.h"
 #include "base/sort.h"
 #include "sweep/id_set.h"
 #include "sweep/kernels.h"
@@ -33,7 +34,8 @@ class GroupedSweep final : public Sweep {
   Column run(const Operation& operation, Ranges ranges) const override {
     const Shares shares = split(ranges);
     Vector<Row> sizes;  // Of the shares, if holes may leave some empty.
-    const Column results = run_inner(operation.inner(), shares, ranges.holes, sizes);
+    const Column results =
+        run_inner(operation.inner(), shares, ranges.holes ? ranges.holes->list() : std::span<const Hole>(), sizes);
     ColumnBuilder out(Form::kEncoded, ranges.size());
     GroupedResult grouped(operation, out);
     out.buffer().reserve(shares.groups.size() * kTypicalEntryBytes);
@@ -99,7 +101,7 @@ class GroupedSweep final : public Sweep {
       const size_t share = until == 0 ? 0 : shares.window_ends[until - 1];
       const Row begin = by_group.starts[groups[index]];
       const std::span<const Row> own = by_group.group(groups[index]);
-      first = begin + gallop(own, std::max(first, begin) - begin, share);
+      first = begin + static_cast<Row>(gallop(own, std::max(first, begin) - begin, share));
       regrouped.push_back({.event = places_[event], .until = first});
     }
     return regrouped;
@@ -112,11 +114,13 @@ class GroupedSweep final : public Sweep {
     const Grouping by_group = group_rows(shares.groups, groups_.distinct.size());
     const Vector<Row> begin = take(shares.begin, by_group.rows);
     const Vector<Row> end = take(shares.end, by_group.rows);
-    const Vector<Hole> regrouped = regroup(holes, shares, by_group);
-    const Ranges ranges{.begin = begin, .end = end, .holes = regrouped};
+    const RangesWithHoles inner({.begin = begin, .end = end}, regroup(holes, shares, by_group));
     const Vector<Row> places = invert(by_group.rows);
-    if (!holes.empty()) sizes = take(window_sizes(ranges), places);
-    return take(inner_->run(operation, ranges), places);
+    if (!holes.empty()) {
+      sizes.resize(places.size());
+      std::ranges::transform(places, sizes.begin(), [all = inner.ranges().sizes](Row place) { return all[place]; });
+    }
+    return take(inner_->run(operation, inner.ranges()), places);
   }
 
   Numbering groups_;

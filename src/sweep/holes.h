@@ -1,50 +1,72 @@
 #pragma once
 
+#include <mutex>
+
 #include "base/sort.h"
 #include "sweep/sweep.h"
 
 namespace tilesaw {
 
-// The first of these ascending values that is at least `value`, in a time that grows with its distance from `hint`.
-template <class Value>
-Row gallop(std::span<const Value> values, size_t hint, auto value) {
-  size_t low = std::min(hint, values.size());
-  size_t high = low;
-  for (size_t step = 1; low > 0 && values[low - 1] >= value; step *= 2) low -= std::min(step, high = low);
-  for (size_t step = 1; high < values.size() && values[high] < value; step *= 2) {
-    high = std::min(values.size(), (low = high + 1) + step - 1);
-  }
-  return std::lower_bound(values.begin() + low, values.begin() + high, value) - values.begin();
-}
+// An event that is yet to arrive: the windows before `until` lack it. That is at most their number.
+struct Hole {
+  Row event;
+  Row until;
+};
 
-// For each window, the holes that are filled just before it.
-Grouping holes_by_filling(Ranges ranges);
+// What some windows lack of their ranges. Thread-safe.
+class Holes {
+ public:
+  // The list is by event. No range reaches past `events`.
+  Holes(Vector<Hole> list, size_t windows, size_t events)
+      : list_(std::move(list)), windows_(windows), events_(events) {}
 
-// Calls `visit(event, first, end)` for each hole, with the run of windows whose ranges hold the event but lack it.
-template <class Visit>
-void for_each_absence(Ranges ranges, Visit visit) {
-  Row entered = 0;
-  Row left = 0;
-  for (const Hole hole : ranges.holes) {
-    while (entered < ranges.size() && ranges.end[entered] <= hole.event) ++entered;
-    while (left < ranges.size() && ranges.begin[left] <= hole.event) ++left;
-    visit(hole.event, entered, std::max(entered, std::min(left, hole.until)));
-  }
-}
+  std::span<const Hole> list() const { return list_; }
+  // For each window, the events that arrive just before it.
+  const Grouping& fillings() const;
+  // For each event, the first window that had it before its own fillings. That is 0 unless it is a hole.
+  std::span<const Row> settled() const;
 
-// For each window, the sum of `weight(event)` over the events that it lacks.
+ private:
+  Vector<Hole> list_;
+  size_t windows_;
+  size_t events_;
+  mutable std::once_flag fillings_once_;
+  mutable Grouping fillings_;
+  mutable std::once_flag settled_once_;
+  mutable Vector<Row> settled_;
+};
+
+// For each window, the sum of `weight(event)` over the events of its range that it lacks.
 template <class Total, class Weight>
 Vector<Total> total_absent(Ranges ranges, Weight weight) {
   Vector<Total> totals(ranges.size() + 1, 0);
-  for_each_absence(ranges, [&](Row event, Row first, Row end) {
-    totals[first] += weight(event);
-    totals[end] -= weight(event);
-  });
+  Row entered = 0;  // The first window whose range reaches the event, and the first that has passed it.
+  Row left = 0;
+  for (const auto [event, until] : ranges.holes->list()) {
+    while (entered < ranges.size() && ranges.end[entered] <= event) ++entered;
+    while (left < ranges.size() && ranges.begin[left] <= event) ++left;
+    totals[entered] += weight(event);
+    totals[std::max(entered, std::min(left, until))] -= weight(event);
+  }
+  totals.pop_back();
   for (size_t i = 1; i < totals.size(); ++i) totals[i] += totals[i - 1];
   return totals;
 }
 
-// How many events each window has.
-Vector<Row> window_sizes(Ranges ranges);
+// Gives ranges the holes that it keeps, and counts what that leaves of each. The ranges outlive it.
+class RangesWithHoles {
+ public:
+  RangesWithHoles(Ranges whole, std::shared_ptr<const Holes> holes);
+  // There is at least one range.
+  RangesWithHoles(Ranges whole, Vector<Hole> holes)
+      : RangesWithHoles(whole, std::make_shared<Holes>(std::move(holes), whole.size(), whole.end.back())) {}
+
+  Ranges ranges() const { return {.begin = whole_.begin, .end = whole_.end, .holes = holes_.get(), .sizes = sizes_}; }
+
+ private:
+  Ranges whole_;
+  std::shared_ptr<const Holes> holes_;
+  Vector<Row> sizes_;
+};
 
 }  // namespace tilesaw

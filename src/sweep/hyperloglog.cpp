@@ -39,9 +39,10 @@ class HyperLogLogSweep final : public Sweep {
       end.push_back(ranges.end[i]);
     }
     if (windows.empty()) return counts;
-    Vector<Hole> holes(ranges.holes.begin(), ranges.holes.end());
-    for (Hole& hole : holes) hole.until = windows_before[hole.until];
-    estimate({.begin = begin, .end = end, .holes = holes}, windows, counts.words.data());
+    Vector<Hole> holes;
+    for (const auto [event, until] : ranges.holes ? ranges.holes->list() : std::span<const Hole>())
+      holes.push_back({event, windows_before[until]});
+    estimate(RangesWithHoles({.begin = begin, .end = end}, std::move(holes)).ranges(), windows, counts.words.data());
     return counts;
   }
 

@@ -38,21 +38,19 @@ void slide_whole_ranges(Ranges ranges, Add add, Remove remove, Emit emit) {
 // range when the window holds just its events. Where there are holes, events are added out of order.
 template <class Add, class Remove, class Emit>
 void slide(Ranges ranges, Add add, Remove remove, Emit emit) {
-  if (ranges.holes.empty()) return slide_whole_ranges(ranges, add, remove, emit);
-  const Grouping fillings = holes_by_filling(ranges);
-  Vector<Flag> is_missing(std::max(ranges.end.back(), ranges.holes.back().event + 1), 0);
-  for (const Hole hole : ranges.holes) is_missing[hole.event] = 1;
+  if (!ranges.holes) return slide_whole_ranges(ranges, add, remove, emit);
+  const Grouping& fillings = ranges.holes->fillings();
+  const Row* const settled = ranges.holes->settled().data();
+  size_t window = 0;
   const auto fill_and_emit = [&](size_t i) {
-    for (const Row hole : fillings.group(i)) {
-      const Row event = ranges.holes[hole].event;
-      is_missing[event] = 0;
+    for (const Row event : fillings.group(i)) {
       if (event >= ranges.begin[i] && event < ranges.end[i]) add(event);
     }
-    emit(i);
+    emit(window++);
   };
   slide_whole_ranges(
-      ranges, [&](Row event) { is_missing[event] ? void() : void(add(event)); },
-      [&](Row event) { is_missing[event] ? void() : void(remove(event)); }, fill_and_emit);
+      ranges, [&](Row event) { settled[event] > window ? void() : void(add(event)); },
+      [&](Row event) { settled[event] > window ? void() : void(remove(event)); }, fill_and_emit);
 }
 
 }  // namespace tilesaw

@@ -58,8 +58,8 @@ class QuantileSweep final : public Sweep {
       cursors[index].seek(counts, rank);
       return buckets_.distinct.words[cursors[index].bucket];
     };
-    const Vector<Row> sizes = window_sizes(ranges);
-    slide(ranges, add, remove, [&](size_t i) { finish_quantiles(operation, sizes[i], value_at, out); });
+
+    slide(ranges, add, remove, [&](size_t i) { finish_quantiles(operation, ranges.size_of(i), value_at, out); });
     return out.finish();
   }
 

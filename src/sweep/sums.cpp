@@ -98,10 +98,10 @@ class TotalsSweep final : public Sweep {
     const auto whole = [totals = totals_.data(), ranges](size_t i) {
       return totals[ranges.end[i]] - totals[ranges.begin[i]];
     };
-    if (ranges.holes.empty()) return finish(operation, whole, ranges);
+    if (!ranges.holes) return finish(operation, whole, ranges);
     const auto absent = total_absent<Int128>(ranges, [&](Row event) { return totals_[event + 1] - totals_[event]; });
     return finish(operation, [whole, absent = absent.data()](size_t i) { return whole(i) - absent[i]; },
-                  {.begin = Vector<Row>(ranges.size(), 0), .end = window_sizes(ranges)});
+                  {.begin = Vector<Row>(ranges.size(), 0), .end = ranges.sizes});
   }
   bool slides() const override { return false; }
 

@@ -18,9 +18,7 @@ TILESAW_VECTORIZED Column count_events(Ranges ranges) {
 class CountSweep final : public Sweep {
  public:
   Column run(const Operation& /*operation*/, Ranges ranges) const override {
-    if (ranges.holes.empty()) return count_events(ranges);
-    const Vector<Row> sizes = window_sizes(ranges);
-    return Column::of({sizes.begin(), sizes.end()});
+    return ranges.holes ? Column::of({ranges.sizes.begin(), ranges.sizes.end()}) : count_events(ranges);
   }
   bool slides() const override { return false; }
 };
@@ -37,13 +35,16 @@ class RenumberedSweep final : public Sweep {
       std::ranges::transform(rows, renumbered.begin(), [&](Row row) { return starts_[row]; });
       return renumbered;
     };
+    const Vector<Row> begin = renumber(ranges.begin);
+    const Vector<Row> end = renumber(ranges.end);
+    if (!ranges.holes) return inner_->run(operation, {.begin = begin, .end = end});
     Vector<Hole> holes;
-    holes.reserve(ranges.holes.size());
-    for (const Hole hole : ranges.holes) {
+    holes.reserve(ranges.holes->list().size());
+    for (const Hole hole : ranges.holes->list()) {
       for (Row event = starts_[hole.event]; event < starts_[hole.event + 1]; ++event)
         holes.push_back({event, hole.until});
     }
-    return inner_->run(operation, {.begin = renumber(ranges.begin), .end = renumber(ranges.end), .holes = holes});
+    return inner_->run(operation, RangesWithHoles({.begin = begin, .end = end}, std::move(holes)).ranges());
   }
   bool slides() const override { return inner_->slides(); }
 

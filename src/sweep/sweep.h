@@ -23,19 +23,18 @@ struct Events {
   Events take(std::span<const Row> rows) const;
 };
 
-// An event that is yet to arrive: the windows before `until` lack it. That is at most their number.
-struct Hole {
-  Row event;
-  Row until;
-};
+class Holes;
 
 // Window `i` holds the events from `begin[i]` up to `end[i]`, but for its holes. No range splits a moment.
 struct Ranges {
   std::span<const Row> begin;
   std::span<const Row> end;
-  std::span<const Hole> holes;  // By event. If there are any, `begin` and `end` never decrease.
+  // If there are holes, `begin` and `end` never decrease, and each window has a size.
+  const Holes* holes = nullptr;
+  std::span<const Row> sizes;
 
   size_t size() const { return begin.size(); }
+  Row size_of(size_t i) const { return holes ? sizes[i] : end[i] - begin[i]; }
 };
 
 // Answers many windows over the same events, with what a tile of each window's events would finish to, at a cost that
