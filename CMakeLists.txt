@@ -49,7 +49,7 @@ set(program_folders "avro|cli|job|kafka|kinesis|publish|server|stream")
 file(GLOB engine_sources CONFIGURE_DEPENDS src/*/*.cpp)
 set(program_sources ${engine_sources})
 list(FILTER program_sources INCLUDE REGEX "/src/(${program_folders})/[^/]*$")
-list(FILTER engine_sources EXCLUDE REGEX "/src/(${program_folders})/[^/]*$")
+list(FILTER engine_sources EXCLUDE REGEX "/src/(${program_folders}|host|library)/[^/]*$")
 add_library(tilesaw_engine STATIC ${engine_sources})
 target_include_directories(tilesaw_engine PUBLIC src)
 target_compile_definitions(tilesaw_engine PUBLIC TILESAW_VERSION="${PROJECT_VERSION}")
@@ -57,13 +57,22 @@ target_link_libraries(tilesaw_engine
   PUBLIC absl::flat_hash_map absl::flat_hash_set Arrow::arrow_shared fmt::fmt
   PRIVATE absl::btree absl::strings absl::time AdbcDriverManager::adbc_driver_manager_shared FastFloat::fast_float
           ${AWS_CORE_LIBRARY} ${HIREDIS_LIBRARY} hwy::hwy_contrib ${LMDB_LIBRARY} OpenSSL::SSL Parquet::parquet_shared
-          simdjson::simdjson TBB::tbb utf8proc::utf8proc yaml-cpp::yaml-cpp)
+          simdjson::simdjson TBB::tbb utf8proc::utf8proc yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS})
 target_include_directories(tilesaw_engine PRIVATE ${PROJECT_BINARY_DIR}/generated)
 
 if(CMAKE_CXX_FLAGS MATCHES -fsanitize=thread)
   set_source_files_properties(src/base/parallel.cpp
     PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread COMPILE_DEFINITIONS TILESAW_ANNOTATE_THREADS)
 endif()
+
+# Nothing of ours calls these, so they are objects and not part of the engine's archive.
+add_library(tilesaw_host OBJECT src/host/authorities.cpp src/host/time_zones.cpp)
+target_link_libraries(tilesaw_host PRIVATE tilesaw_engine OpenSSL::Crypto)
+target_link_options(tilesaw_host INTERFACE LINKER:--export-dynamic-symbol=X509_STORE_load_file)
+# It runs while the loader is at work, before the PLT or a sanitizer is ready.
+add_library(tilesaw_guard OBJECT src/host/processor_guard.cpp)
+target_include_directories(tilesaw_guard PRIVATE src)
+target_compile_options(tilesaw_guard PRIVATE -fno-plt -fno-sanitize=all)
 
 find_program(CARGO cargo REQUIRED)
 set(avro_decoder ${PROJECT_SOURCE_DIR}/src/avro/decoder)
@@ -75,7 +84,8 @@ add_custom_command(OUTPUT ${avro_library} DEPENDS ${avro_decoder}/Cargo.toml ${a
 
 add_executable(tilesaw ${program_sources} ${avro_library})
 target_link_libraries(tilesaw
-  PRIVATE tilesaw_engine absl::btree absl::node_hash_map absl::strings absl::time ${avro_library} CLI11::CLI11 cpr::cpr
+  PRIVATE tilesaw_engine tilesaw_guard tilesaw_host
+          absl::btree absl::node_hash_map absl::strings absl::time ${avro_library} CLI11::CLI11 cpr::cpr
           indicators::indicators mimalloc prometheus-cpp::core ${RDKAFKA_LIBRARY} simdjson::simdjson)
 # CLI11 is compiled once, and not with every command.
 set(cli11_source "#include <CLI/CLI.hpp>\n")
@@ -91,11 +101,18 @@ target_include_directories(tilesaw PRIVATE ${PROJECT_BINARY_DIR}/generated)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 list(APPEND CMAKE_PREFIX_PATH ${Python_SITELIB}/nanobind/cmake)
 find_package(nanobind CONFIG REQUIRED)
-nanobind_add_module(tilesaw_python NB_SUPPRESS_WARNINGS python/module.cpp python/native.cpp python/spark.cpp
-  python/store.cpp python/tiles.cpp)
-target_link_libraries(tilesaw_python PRIVATE tilesaw_engine)
+file(GLOB python_sources CONFIGURE_DEPENDS python/*.cpp)
+list(FILTER python_sources EXCLUDE REGEX /cpu.cpp$)
+nanobind_add_module(tilesaw_python NB_SUPPRESS_WARNINGS ${python_sources})
+target_link_libraries(tilesaw_python PRIVATE tilesaw_engine tilesaw_host)
 set(package_dir ${TILESAW_OUTPUT_DIR}/python/tilesaw)
 set_target_properties(tilesaw_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package_dir})
+add_library(tilesaw_cpu MODULE python/cpu.cpp)
+target_include_directories(tilesaw_cpu PRIVATE src)
+target_compile_definitions(tilesaw_cpu PRIVATE Py_LIMITED_API=0x030B0000)
+target_link_libraries(tilesaw_cpu PRIVATE Python::Module)
+set_target_properties(tilesaw_cpu PROPERTIES PREFIX "" OUTPUT_NAME _cpu LIBRARY_OUTPUT_DIRECTORY ${package_dir})
+add_dependencies(tilesaw_python tilesaw_cpu)
 file(MAKE_DIRECTORY ${package_dir})
 file(GLOB package_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/python/tilesaw python/tilesaw/*.*)
 foreach(file IN LISTS package_files)
@@ -111,4 +128,5 @@ add_executable(unit_tests EXCLUDE_FROM_ALL ${test_sources})
 target_compile_options(unit_tests PRIVATE -O1)
 target_link_libraries(unit_tests PRIVATE tilesaw_engine absl::strings GTest::gtest_main)
 
+add_subdirectory(scripts/packaging)
 add_subdirectory(bench EXCLUDE_FROM_ALL)

@@ -2,7 +2,7 @@
 
 import atexit
 
-from . import _native
+from . import _cpu, _native  # noqa: F401 - the first makes sure that the second can run.
 from ._client import Client
 from ._definitions import Aggregation, Operation, Service, Source, View, ViewUse, Window
 from ._features import FeatureInfo, Features

@@ -11,6 +11,7 @@
 #include "base/names.h"
 #include "base/parallel.h"
 #include "base/status.h"
+#include "files/libraries.h"
 #include "sql/adbc.h"
 
 namespace tilesaw {
@@ -34,8 +35,9 @@ class Connection::Statement : public adbc::Statement {
 Database::Database(const std::vector<std::pair<std::string, std::string>>& options, std::string session_setup)
     : handle_(std::make_unique<AdbcDatabase>()),
       session_setup_("SET TimeZone = 'UTC'; SET Calendar = 'gregorian';" + std::move(session_setup)) {
-  adbc::Options all = {
-      {"driver", "libduckdb.so"}, {"entrypoint", "duckdb_adbc_init"}, {"autoinstall_known_extensions", "false"}};
+  adbc::Options all = {{"driver", library_folder() / "libduckdb.so"},
+                       {"entrypoint", "duckdb_adbc_init"},
+                       {"autoinstall_known_extensions", "false"}};
   all.insert(all.end(), options.begin(), options.end());
   adbc::open(*handle_, all);
 }

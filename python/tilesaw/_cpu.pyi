@@ -1,0 +1,1 @@
+"""Importing it raises ImportError if the processor cannot run `_native`."""
