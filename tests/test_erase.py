@@ -113,7 +113,7 @@ def test_it_leaves_every_view_and_every_byte_and_no_compaction_brings_it_back(pr
     said = erase(project, f"user={GONE}").stderr
 
     in_log, in_history = len(live) + 1 - len(without_gone(live)), len(history) - len(without_gone(history))
-    assert f"erased {in_log} from the log; history still has {in_history}" in said
+    assert f"erased {in_log:,} of its logged events; history still has {in_history:,}" in said
     assert earlier.get(user=[GONE, KEPT], shop="a", at=at("23:00"))[TOTAL] == [None, kept_before]
     for reader in (store, project.open()):
         assert_reads_are_of(project, reader, without_gone(history + live))
@@ -189,8 +189,6 @@ def test_an_entry_does_not_keep_the_row_that_came_after_it(project):
 
 def test_a_busy_server_does_not_go_on_with_what_it_had(project, stored_bytes):
     """With this many events it would serve from the old generation while it replayed them for the new."""
-    if project.store.startswith("dynamodb"):
-        pytest.skip("moto takes too long over so many events")
     store = opened(project, event(YESTERDAY, 1, 1), event(YESTERDAY, 1, 2))
     users = np.arange(300_000)
     store.ingest("events", pa.table({"user": users, "ts": [at("01:00")] * len(users), "amount": users * 0 + 10}))

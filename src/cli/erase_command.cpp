@@ -3,6 +3,7 @@
 #include <arrow/array/builder_binary.h>
 #include <arrow/table.h>
 
+#include "base/figures.h"
 #include "base/names.h"
 #include "base/status.h"
 #include "cli/options.h"
@@ -90,7 +91,8 @@ void run_erase(const Options& options, EraseOptions own) {
     erased = erase(definitions, store, keys, own.compaction, memory_limit, progress);
   });
   for (const auto& [name, logged, in_history] : erased.sources) {
-    fmt::print(stderr, "Source {}: erased {} from the log; history still has {}\n", name, logged, in_history);
+    fmt::print(stderr, "Source {}: erased {} of its logged events; history still has {}\n", name, format_count(logged),
+               format_count(in_history));
   }
   fmt::print(stderr, "{}", kElsewhere);
 }

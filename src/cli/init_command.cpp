@@ -1,6 +1,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
 
+#include "base/figures.h"
 #include "cli/options.h"
 #include "cli/terminal.h"
 #include "starter/starter.h"
@@ -65,7 +66,7 @@ void run_init(const Options& options, const InitOptions& own) {
   for (const std::string& doubt : starter.doubts) fmt::print(stderr, "Left out a column: {}\n", doubt);
   fmt::print(stderr, "{} {} features{}, and checked them against {} {} rows. Next:\n", is_printed ? "Chose" : "Wrote",
              starter.features, is_printed ? " to save as " + file.string() : " to " + own.out,
-             starter.is_checked_whole ? "all" : "the first", fmt::group_digits(starter.rows_checked));
+             starter.is_checked_whole ? "all" : "the first", format_count(starter.rows_checked));
   fmt::print(stderr, "  tilesaw validate {0}\n  tilesaw backfill {0} --spine {1} --out {2}\n  tilesaw run {0}\n",
              for_shell(file), for_shell(starter.data), training_set_beside(starter.data));
 }
