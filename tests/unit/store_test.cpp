@@ -91,7 +91,11 @@ using Entries = std::vector<std::string>;
 
 TEST_F(StoreContract, ReplacesEntriesInPlaceAndTellsReadersAtAPurge) {
   const Entries before = {"trimmed", "small", noise(600'000), "kept", noise(300'000)};
-  for (const std::string& entry : before) append(entry, {{.time = 1, .identity = 2, .contents = 3, .row = 0}});
+  Write write;
+  for (const std::string& entry : before) {
+    write.entries.emplace_back(entry_of(entry)).claims = {{.time = 1, .identity = 2, .contents = 3, .row = 0}};
+  }
+  store->append(write);
   load("a")->swap_in("manifest", std::array{BulkLoad::Trim{.source = "events", .entries_before = 1}});
   const LogSlice old = store->read_log("events", 1, 4);
   const Store::Status status = store->status();
