@@ -2,6 +2,7 @@
 
 #include "base/names.h"
 #include "base/parallel.h"
+#include "online/feature_trace.h"
 #include "online/keys.h"
 
 namespace tilesaw {
@@ -101,17 +102,30 @@ JoinReader::Fetched JoinReader::fetch(const Column& keys, std::span<const Instan
 
 void JoinReader::read(Fetched& fetched, std::span<const Instant> times, std::optional<LeadingEdge::Kind> edge,
                       Answer& answer) const {
-  LeadingEdge rule = view().definition.edge;
-  if (edge && !view_.is_batch_only()) rule.kind = *edge;
+  const LeadingEdge rule = edge_rule(view().definition, edge);
   const size_t first_column = answer.columns.size();
   const size_t first_unavailable = answer.unavailable.size();
   read_each(fetched, times.first(fetched.keys.size()), rule, answer);
   if (fetched.keys.size() < times.size()) repeat_row(answer, first_column, first_unavailable);
 }
 
-void JoinReader::read_each(Fetched& fetched, std::span<const Instant> times, const LeadingEdge& rule,
-                           Answer& answer) const {
-  const Column& keys = fetched.column;
+FeatureTrace JoinReader::trace(Fetched& fetched, size_t position, Instant time,
+                               std::optional<LeadingEdge::Kind> edge) const {
+  const LeadingEdge rule = edge_rule(view().definition, edge);
+  Rows rows = place(fetched, {&time, 1}, rule);
+  const auto served = std::ranges::find(served_, position);
+  FeatureTrace trace{.state = view_,
+                     .rule = rule,
+                     .edge = rows.edges[0],
+                     .is_left_to_history = served == served_.end() || rows.obstacles[0] == Obstacle::kBeforeCutoff};
+  if (view_.is_batch_only() || !fetched.column.is_valid(0) || !fault_of(position).empty()) return trace;
+  find_heads(rows, 0, 1);
+  trace.windows = windows_->trace(served - served_.begin(), rows.records[0], rows.heads[0], trace.edge);
+  if (rows.heads[0]) trace.settled_before = rows.heads[0]->first_edge() + (rule.closed == Closed::kRight);
+  return trace;
+}
+
+JoinReader::Rows JoinReader::place(Fetched& fetched, std::span<const Instant> times, const LeadingEdge& rule) const {
   const size_t count = times.size();
   Rows rows{.keys = fetched.keys,
             .edges = Vector<Instant>(count),
@@ -128,6 +142,14 @@ void JoinReader::read_each(Fetched& fetched, std::span<const Instant> times, con
   }
   fetched.records.prepare_for(rows.edges);
   rows.records = fetched.records.records();
+  return rows;
+}
+
+void JoinReader::read_each(Fetched& fetched, std::span<const Instant> times, const LeadingEdge& rule,
+                           Answer& answer) const {
+  const Column& keys = fetched.column;
+  const size_t count = times.size();
+  Rows rows = place(fetched, times, rule);
   const size_t shares = std::min(count, count * served_.size() / kFewestValuesToShare);
   std::vector<FeatureValues> parts(shares > 1 ? std::min(shares, thread_count()) : 1);
   parallel_for(parts.size(), [&](size_t part) {
@@ -161,7 +183,7 @@ FeatureValues JoinReader::read_values(Rows& rows, size_t first, size_t count) co
   return view_.is_batch_only() ? read_finished(rows, first, count) : read_tiles(rows, first, count);
 }
 
-FeatureValues JoinReader::read_tiles(Rows& rows, size_t first, size_t count) const {
+void JoinReader::find_heads(Rows& rows, size_t first, size_t count) const {
   const auto heads = std::span(rows.heads).subspan(first, count);
   view_.head.find(rows.keys.subspan(first, count), heads);
   for (size_t row = first; const KeyHead*& head : heads) {
@@ -173,7 +195,11 @@ FeatureValues JoinReader::read_tiles(Rows& rows, size_t first, size_t count) con
     rows.is_known[row] = head || !rows.records[row].empty();
     ++row;
   }
-  return windows_->read(std::span(rows.records).subspan(first, count), heads,
+}
+
+FeatureValues JoinReader::read_tiles(Rows& rows, size_t first, size_t count) const {
+  find_heads(rows, first, count);
+  return windows_->read(std::span(rows.records).subspan(first, count), std::span(rows.heads).subspan(first, count),
                         std::span(rows.edges).subspan(first, count));
 }
 

@@ -7,6 +7,8 @@
 
 namespace tilesaw {
 
+struct FeatureTrace;
+
 // Reads one view's features for a service, and decides which of them the state determines. Thread-safe.
 class JoinReader {
  public:
@@ -34,15 +36,20 @@ class JoinReader {
   // Appends to the answer's columns. The head must not change meanwhile.
   void read(Fetched& fetched, std::span<const Instant> times, std::optional<LeadingEdge::Kind> edge,
             Answer& answer) const;
+  // How `read` comes by one of the join's features, for one row. The head must not change while the result is in use.
+  FeatureTrace trace(Fetched& fetched, size_t position, Instant time, std::optional<LeadingEdge::Kind> edge) const;
 
  private:
   enum class Obstacle : uint8_t { kNone, kBeforeCutoff, kBeforeLookback, kOverdue, kLagging, kLost, kOverflow };
   struct Rows;
 
   Obstacle find_edge(Instant time, const LeadingEdge& rule, Instant& edge) const;
+  // Finds the rows' edges, and the records that serve them.
+  Rows place(Fetched& fetched, std::span<const Instant> times, const LeadingEdge& rule) const;
   void read_each(Fetched& fetched, std::span<const Instant> times, const LeadingEdge& rule, Answer& answer) const;
   // These read the rows from `first` on.
   FeatureValues read_values(Rows& rows, size_t first, size_t count) const;
+  void find_heads(Rows& rows, size_t first, size_t count) const;
   FeatureValues read_tiles(Rows& rows, size_t first, size_t count) const;
   FeatureValues read_finished(Rows& rows, size_t first, size_t count) const;
   // Makes null the values whose windows may have had lost events, and lists them by column and row.

@@ -5,6 +5,7 @@
 #include "aggregate/sums.h"
 #include "base/vectorize.h"
 #include "tiling/accumulators.h"
+#include "tiling/recent_parts.h"
 
 namespace tilesaw {
 namespace {
@@ -82,14 +83,9 @@ TILESAW_VECTORIZED void build_tiles(const Lane::Definition& lane, const Lane::Re
 
 template <class Accumulator>
 void add_recent(const Recent& recent, const Cover& cover, size_t column, Accumulator& tile) {
-  Row end = cover.end;
-  for (Row next = cover.subtotal; next != Subtotal::kNone && recent.subtotals[next].begin >= cover.begin;) {
-    const Subtotal& subtotal = recent.subtotals[next];
-    tile.add(recent.events.between(subtotal.end, end));
-    tile.add(Parts(recent.tiles + subtotal.offset)[column]);
-    std::tie(end, next) = std::pair(subtotal.begin, subtotal.earlier);
-  }
-  tile.add(recent.events.between(cover.begin, end));
+  for_each_recent_part(
+      recent, cover, column, [&](EventRows events) { tile.add(events); },
+      [&](const Subtotal& /*subtotal*/, Bytes bytes) { tile.add(bytes); });
 }
 
 template <class Accumulator>

@@ -1,5 +1,7 @@
 #include "tiling/window_reader.h"
 
+#include "tiling/window_trace.h"
+
 namespace tilesaw {
 namespace {
 
@@ -176,6 +178,30 @@ Instant WindowReader::next_change(Bytes record, const KeyHead* head, Instant edg
     }
   }
   return change;
+}
+
+std::vector<WindowTrace> WindowReader::trace(size_t feature, Bytes record, const KeyHead* head, Instant edge) const {
+  Block block(tracks_);
+  block.locate({&record, 1}, {&head, 1}, {&edge, 1});
+  const size_t first_builder = std::ranges::find(feature_of_builder_, feature) - feature_of_builder_.begin();
+  std::vector<WindowTrace> traces(features_[feature].windows);
+  for (const auto& [lane, reading] : lanes_) {
+    for (const Lane::Window& window : reading.windows) {
+      for (const Lane::Output& output : window.outputs) {
+        if (feature_of_builder_[output.builder] != feature) continue;
+        const ReadTrack& track = tracks_[window.cover];
+        const Cover& cover = block.covers()[window.cover];
+        WindowTrace& trace = traces[output.builder - first_builder];
+        trace.compacted =
+            trace_stretch(Track(track_in(record, track.compacted)), cover.compacted, window.compacted_column);
+        if (!head) continue;
+        trace.settled =
+            trace_stretch(Track(track_in(head->settled(), track.settled)), cover.settled, window.settled_column);
+        trace.add_recent(block.recent()[0], cover, reading.subtotal_column);
+      }
+    }
+  }
+  return traces;
 }
 
 FeatureValues WindowReader::assemble(std::span<ColumnBuilder> builders,

@@ -6,6 +6,8 @@
 
 namespace tilesaw {
 
+struct WindowTrace;
+
 struct FeatureValues {
   // Adds more rows of the same features.
   void append(FeatureValues more);
@@ -28,6 +30,8 @@ class WindowReader {
                      std::span<const Instant> edges) const;
   // The first edge after this one at which something enters or leaves one of a key's windows.
   Instant next_change(Bytes record, const KeyHead* head, Instant edge) const;
+  // What `read` merges for each window of a feature, which is given by its position among this reader's.
+  std::vector<WindowTrace> trace(size_t feature, Bytes record, const KeyHead* head, Instant edge) const;
 
  private:
   struct ReadTrack {
