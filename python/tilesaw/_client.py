@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 from uuid import uuid4
 
-from . import _frames
+from . import _frames, _values
+from ._definitions import LeadingEdge
 from ._native import DataError, DefinitionError, Error, Table
-from ._online import Ingested, Online
+from ._online import Ingested, Online, Time, spell_time
 
 _ARROW = "application/vnd.apache.arrow.stream"
+_JSON = "application/json"
 _ERRORS: dict[int, type[Error]] = {400: DataError, 404: DefinitionError, 409: DataError}
 
 Headers = dict[str, str | bytes]
@@ -33,19 +36,43 @@ class Client(Online):
     def close(self) -> None:
         self._connections.close()
 
+    def explain(
+        self,
+        feature: str,
+        inputs: Mapping[str, Any] | None = None,
+        *,
+        at: Time | None = None,
+        service: str | None = None,
+        leading_edge: LeadingEdge | None = None,
+        limit: int | None = None,
+        **columns: Any,
+    ) -> dict[str, Any]:
+        """The windows, tiles and events behind one value, as `tilesaw explain --json` gives them.
+
+        `inputs` is a dict of single values, or keywords.
+        """
+        question = {"feature": feature, "inputs": {**(inputs or {}), **columns}, "at": spell_time(at) or None}
+        body = _values.to_json([{**question, "leading_edge": leading_edge, "limit": limit}])[1:-1]  # Out of its list.
+        explanation: dict[str, Any] = json.loads(self._explain(service or "", body))
+        return explanation
+
+    def _explain(self, service: str, question: bytes) -> bytes:
+        headers = {**self._read_headers, "Content-Type": _JSON, "Accept": _JSON}
+        return self._post(_with_service("/v1/explain", service), question, headers)
+
     def _rows_of(self, frame: Any) -> Any:
         return _frames.readable_columns(frame)  # Only the server knows which it needs.
 
     def _get(self, rows: Any, service: str, at: str, leading_edge: str) -> Any:
         import pyarrow as pa
 
-        path = f"/v1/features/{quote(service, safe='')}" if service else "/v1/features"
+        path = _with_service("/v1/features", service)
         if query := {name: value for name, value in (("at", at), ("leading_edge", leading_edge)) if value}:
             path += f"?{urlencode(query)}"
         return pa.ipc.open_stream(self._post(path, _serialized(rows), self._read_headers)).read_all()
 
     def _ingest(self, source: str, events: Table | bytes, idempotency_key: str) -> Ingested:
-        body, kind = (events, "application/json") if isinstance(events, bytes) else (_serialized(events), _ARROW)
+        body, kind = (events, _JSON) if isinstance(events, bytes) else (_serialized(events), _ARROW)
         # There is always a key, so that the request can be sent again.
         key = (idempotency_key or uuid4().hex).encode()
         headers = {**self._write_headers, "Content-Type": kind, "Idempotency-Key": key}
@@ -112,6 +139,10 @@ class _Connections:
         if self._is_closed:
             self.close()
         return response.status, answer
+
+
+def _with_service(path: str, service: str) -> str:
+    return f"{path}/{quote(service, safe='')}" if service else path
 
 
 def _authorization(key: str | None) -> Headers:

@@ -7,7 +7,9 @@
 
 #include "base/log.h"
 #include "base/names.h"
+#include "server/explain_api.h"
 #include "server/native_api.h"
+#include "server/page.h"
 #include "server/tecton_api.h"
 #include "text/json_writer.h"
 
@@ -53,6 +55,11 @@ using enum Access::Right;
 constexpr auto kRoutes = std::to_array<ApiRoute>({
     {"features", "POST", "/v1/features", kRead, native_api::read_features, true},
     {"events", "POST", "/v1/events", kWrite, native_api::add_events, true},
+    {"explain", "POST", "/v1/explain", kRead, explain_api::explain_feature, true},
+    {"services", "GET", "/v1/services", kRead, explain_api::list_services},
+    {"status", "GET", "/v1/status", kRead, explain_api::report_status},
+    {"page", "GET", "/", kNone, page_file},
+    {"page", "GET", "/page", kNone, page_file, true},
     {"tecton_features", "POST", "/api/v1/feature-service/get-features", kRead, tecton_api::get_features},
     {"tecton_batch", "POST", "/api/v1/feature-service/get-features-batch", kRead, tecton_api::get_features_batch},
     {"tecton_metadata", "POST", "/api/v1/feature-service/metadata", kRead, tecton_api::metadata},
@@ -67,6 +74,10 @@ const ApiRoute* route_for(std::string_view path) {
     return path == route.path || (route.takes_name && path.starts_with(route.path) && path[route.path.size()] == '/');
   });
   return found == kRoutes.end() ? nullptr : found;
+}
+
+bool is_for_workers(const ApiRoute& route) {
+  return route.answer == report_metrics || route.answer == report_health || route.answer == describe_api;
 }
 
 int grpc_code(int status) {
@@ -87,8 +98,9 @@ std::optional<HttpResponse> Api::screen(const HttpRequest& request) try {
   if (!route) {
     return refuse(404, fmt::format("there is nothing at {}; /openapi.json lists the paths", quote(request.path)));
   }
-  if (role_ == Role::kWorker && route->method != "GET")
+  if (role_ == Role::kWorker && !is_for_workers(*route)) {
     return refuse(404, "a stream worker has only /metrics and /healthz");
+  }
   if (request.method == route->method || (request.method == "HEAD" && route->method == "GET")) return std::nullopt;
   HttpResponse response = refuse(405, fmt::format("{} takes {}", route->path, route->method));
   response.headers.emplace_back("Allow", route->method);
@@ -98,7 +110,9 @@ std::optional<HttpResponse> Api::screen(const HttpRequest& request) try {
 }
 
 bool Api::is_slow(const HttpRequest& request) const {
-  return request.body.size() > kLargestQuickBody || route_for(request.path)->right == kWrite;
+  const ApiRoute& route = *route_for(request.path);
+  return request.body.size() > kLargestQuickBody || route.right == kWrite ||
+         route.answer == explain_api::explain_feature;
 }
 
 HttpResponse Api::answer(const HttpRequest& request) try {
