@@ -4,7 +4,8 @@
 
 #include "host/processor.h"
 
-PyMODINIT_FUNC PyInit__cpu() {  // NOLINT(readability-identifier-naming)
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
+PyMODINIT_FUNC PyInit__cpu() {
   if (!tilesaw::is_processor_supported()) return PyErr_Format(PyExc_ImportError, "%s", tilesaw::kUnsupportedProcessor);
   static PyModuleDef module = {PyModuleDef_HEAD_INIT, "_cpu"};
   return PyModuleDef_Init(&module);

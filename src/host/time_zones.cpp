@@ -5,12 +5,18 @@
 #include "files/libraries.h"
 
 namespace absl::time_internal::cctz_extension {
+namespace {
+
+using Zone = std::unique_ptr<cctz::ZoneInfoSource>;
+
+Zone open_zone(const std::string& name, const std::function<Zone(const std::string&)>& open_file) {
+  if (Zone zone = open_file(name)) return zone;
+  return open_file(tilesaw::library_folder() / "zoneinfo" / name);
+}
+
+}  // namespace
 
 // Abseil takes this in place of its own.
-[[gnu::visibility("default")]] ZoneInfoSourceFactory zone_info_source_factory = [](const std::string& name,
-                                                                                   const auto& open) {
-  auto zone = open(name);
-  return zone ? std::move(zone) : open(tilesaw::library_folder() / "zoneinfo" / name);
-};
+[[gnu::visibility("default")]] ZoneInfoSourceFactory zone_info_source_factory = open_zone;
 
 }  // namespace absl::time_internal::cctz_extension

@@ -105,7 +105,7 @@ class EngineStore final : public OnlineStore {
   Status get(const ReadOptions& options, std::string_view inputs,
              std::vector<FeatureValue>* features) noexcept override {
     features->clear();
-    const Status status = status_of([&] { *features = read(options, inputs); });
+    Status status = status_of([&] { *features = read(options, inputs); });
     const auto missing = std::ranges::find_if_not(*features, &std::string::empty, &FeatureValue::why_unavailable);
     if (missing == features->end()) return status;
     return {kUnavailable, missing->name + " is unavailable: " + missing->why_unavailable};
