@@ -13,9 +13,10 @@ import pytest
 
 import random_cases as cases
 import reference
-from online import DAY, HOUR, LAST_HOUR, MIDNIGHT, SECOND, at, command, event, logged, opened, prepare
+from online import COLUMNS, DAY, HOUR, LAST_HOUR, MIDNIGHT, SECOND, at, command, event, logged, opened, prepare
 from project import TOTAL
 from server import KEYS, READ_KEY, WRITE_KEY, Server, compact
+from streams import Topic, Worker
 from test_docs import blocks
 from test_online_model import as_datetime, as_table
 from test_properties import define
@@ -314,6 +315,27 @@ class TestCommand:
         assert sorted(listed(explanation["windows"][0])[1]) == [1, 10, 100, 100]
         assert (explanation["value"], explanation["where"]) == (211, "amount > 0")
 
+    @pytest.mark.parametrize(
+        ("time", "settings"),
+        [
+            ("1710032400", {"timestamp_unit": "s"}),
+            ("10|03|2024 02:00", {"timestamp_format": "%d|%m|%Y %H:%M", "timezone": "Europe/Berlin"}),
+        ],
+    )
+    def test_history_has_its_own_way_of_writing_times(self, project, time, settings):
+        project.write("events.csv", f"user,ts,amount\n1,{time},5\n")
+        project.define(**settings)
+        assert [explain(project, "user=1", "--at", at(clock))["value"] for clock in ("01:00", "01:01")] == [None, 5]
+
+    @pytest.mark.parametrize("origin", [[], ["--history"]])
+    @pytest.mark.parametrize(("keys", "row", "amounts"), [("", [], [1, 10]), ("user, shop", ["user=1", "shop="], [10])])
+    def test_no_key_or_several(self, project, origin, keys, row, amounts):
+        events = [event("01:00", shop="a"), event("02:00", 10, shop="")]
+        with logged(project, COLUMNS | {"shop": "varchar"}, keys=keys) as store:
+            store.ingest("events", events)
+        explanation = explain(project, *row, *origin)
+        assert (explanation["value"], listed(explanation["windows"][0])) == (sum(amounts), ([], amounts))
+
     def test_history_marks_the_events_that_had_not_arrived(self, project):
         arrivals = [("01:00", "01:01"), ("02:00", "09:00"), ("03:00", "09:00"), ("03:00", "05:00"), ("04:00", "05:01")]
         events = [event(time, 10 ** int(time[1]), id=time, seen=at(seen).isoformat()) for time, seen in arrivals]
@@ -383,7 +405,11 @@ FRAUD = """services:
   default:
     views: [v, {view: v, as: payee, keys: {user: payee}}]
     request: {price: bigint, other: varchar}
-    derived: {both: v__total_lifetime + payee__total_lifetime, left_over: '"both" - price', twice: 2 * price}
+    derived:
+      both: v__total_lifetime + payee__total_lifetime
+      left_over: '"both" - price'
+      twice: 2 * price
+      same: V__TOTAL_LIFETIME
 """
 
 
@@ -408,6 +434,7 @@ class TestDerived:
 
     def test_only_the_inputs_that_matter_are_needed(self, project, options):
         assert explain(project, "payee=2", *options, feature="payee__total_lifetime")["value"] == 10
+        assert explain(project, "user=2", *options, feature="SAME")["uses"][0]["value"] == 10
         assert explain(project, "price=4", *options, feature="twice")["value"] == 8
         assert "lacks 'payee'" in command(project, "explain", "user=1", "--feature", "both", *options, status=2).stderr
 
@@ -470,9 +497,23 @@ class TestOverHttp:
                 server.request(*request, Authorization=f"Bearer {READ_KEY}", Origin="http://other.test").refuses(403)
                 server.request(*request, Authorization=f"Bearer {READ_KEY}").json()
 
-    def test_nothing_tells_where_the_data_is(self, project):
+    def test_a_stream_worker_has_none_of_it(self, project, kafka):
+        opened(project, stream=Topic(kafka).url).close()
+        with Worker(project) as worker:
+            for path in ("/", "/v1/services", "/v1/status"):
+                worker.get(path).refuses(404, "worker")
+
+    def test_a_question_with_some_inputs_left_out_does_not_upset_check(self, project):
+        opened(project, rest=FRAUD).close()
+        with Server(project, "--log", "served") as server:
+            when = at("01:00").isoformat()
+            assert ask(server, TOTAL, {"user": 1}, at=when).json()["value"] == 1
+            server.read({"user": 1, "payee": 2, "price": 3, "other": ""}, at=when).json()
+        command(project, "check", "--log", "served")
+
+    def test_nothing_tells_where_the_data_is(self, project, kafka):
         project.write("hunter2.parquet", pa.table({"user": [1], "ts": [MIDNIGHT], "amount": [1]}))
-        stream = {"url": "kafka://127.0.0.1:1/hunter2", "properties": {"sasl.password": "hunter2"}}
+        stream = {"url": kafka.url("hunter2"), "properties": {"sasl.password": "hunter2"}}
         project.define(None, query="SELECT * FROM 'hunter2.parquet'", stream=stream)
         compact(project)
         with Server(project) as server:
