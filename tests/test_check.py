@@ -193,6 +193,20 @@ class TestCauses:
             "Feature 'v__rows_lifetime' was never served",
         ]
 
+    @pytest.mark.parametrize("history", ["events.jsonl", None])
+    def test_an_erased_key(self, project, start, history):
+        project.write("events.jsonl", [event(start)])
+        project.define(history, columns=COLUMNS)
+        compact(project)
+        with Server(project, "--log") as server:
+            server.ingest([event(start + HOUR), event(start + HOUR, 5, user=2)]).json()
+            server.totals(1, 2)
+            command(project, "erase", "user=1")
+            erased = now()
+            assert server.totals(1, 2) == [None, 5]
+        assert causes(check(project, status=1)) == {TOTAL: {"healed history": 1}}
+        assert check(project, "--since", erased)["vectors"] == 2
+
     def test_a_newer_file_of_later_events_explains_nothing(self, project, start):
         project.write("days/1.jsonl", [event(start)])
         project.define("days")

@@ -14,6 +14,7 @@
 #include "cache/reuse.h"
 #include "files/whole_file.h"
 #include "online/engine.h"
+#include "online/remaining_history.h"
 #include "read/table_reader.h"
 #include "skew/compare.h"
 #include "value/from_arrow.h"
@@ -34,7 +35,8 @@ class Check {
         request_(request),
         infer_from_all_(infer_from_all),
         progress_(progress) {
-    if (const auto generation = store.generation()) manifest_ = Manifest::from_bytes(generation->manifest());
+    leave_out_erased(definitions_, store);
+ if (const auto generation = store.generation()) manifest_ = Manifest::from_bytes(generation->manifest());
   }
 
   void add(const served::Vectors& file) {
@@ -134,7 +136,7 @@ class Check {
     }
   }
 
-  const Definitions& definitions_;
+  Definitions definitions_;
   const Store& store_;
   const CheckRequest& request_;
   bool infer_from_all_;

@@ -90,7 +90,7 @@ class Comparison {
         schema_(service.outputs()),
         outputs_(schema_.size()),
         times_(served::words_of(table_, served::kAt, 0)),
-        compacted_at_(served::words_of(table_, served::kCompactedAt, kDistantFuture)) {
+        served_at_(served::words_of(table_, served::kServedAt, 0)), compacted_at_(served::words_of(table_, served::kCompactedAt, kDistantFuture)) {
     const auto& joins = service.definition.joins;
     for (const JoinDefinition& join : joins) {
       const View& view = plan.view(join.view);
@@ -131,8 +131,7 @@ class Comparison {
         vectors[row].plain_differs |= output->plain_differs[row];
       }
     }
-    for (size_t row = 0; const Instant served_at : served::words_of(table_, served::kServedAt, 0))
-      findings.count(served_at, vectors[row++]);
+    for (size_t row = 0; row < vectors.size(); ++row) findings.count(served_at_[row], vectors[row]);
   }
 
  private:
@@ -208,8 +207,7 @@ class Comparison {
     const Word events_then = compactions_.at(source).events[row];
     const auto events_now = static_cast<Word>(evidence.events_before.at(cutoff));
     const bool has_left_log = evidence.history_until > cutoff && times_[row] >= cutoff;
-    const bool has_changed =
-        evidence.changed_at > compacted_at_[row] || (events_then >= 0 && events_now != events_then);
+    const bool has_changed = evidence.changed_at > compacted_at_[row] || events_now < events_then || replay_.erased_at > served_at_[row];
     if (!has_left_log && !has_changed) return Cause::kUnexplained;
     const bool is_late =
         has_more_events(index, row).value_or(has_left_log || (events_then >= 0 && events_now > events_then));
@@ -275,7 +273,8 @@ class Comparison {
   std::vector<Origin> origins_;
   std::vector<std::pair<std::string, Formatter>> inputs_;
   Vector<Instant> times_;
-  Vector<Instant> compacted_at_;
+  Vector<Instant> served_at_;
+ Vector<Instant> compacted_at_;
   std::map<size_t, Compaction> compactions_;  // By source.
 };
 

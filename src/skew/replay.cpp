@@ -16,6 +16,7 @@
 #include "history/days.h"
 #include "offline/partitioning.h"
 #include "online/answer.h"
+#include "online/erasure.h"
 #include "online/event_log.h"
 #include "plan/arrival.h"
 #include "read/table_reader.h"
@@ -264,6 +265,7 @@ Replay replay(Plan& plan, const Service& service, const arrow::Table& vectors, c
   });
 
   Replay result;
+ for (const Erasure& erasure : Erasure::read_all(store)) result.erased_at = std::max(result.erased_at, erasure.before);
   for (auto& [index, source] : sources) {
     result.evidence[index] = source.read_history(as_served, plain, memory_limit, progress);
     source.read_log(as_served, plain, store, current);

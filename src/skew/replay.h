@@ -20,7 +20,8 @@ struct Replay {
   std::shared_ptr<arrow::Table> as_served;
   // The same by event time alone, from all of history and then the log.
   std::shared_ptr<arrow::Table> plain;
-  std::map<size_t, Evidence> evidence;  // By source.
+  Instant erased_at = kDistantPast;  // When keys last were.
+ std::map<size_t, Evidence> evidence;  // By source.
 };
 
 // Where history takes over from the log, for a vector that had this cutoff.

@@ -21,7 +21,10 @@ namespace {
 
 using Samples = std::span<ServingLog::Sample>;
 
-constexpr Duration kFlushPause = 500 * kMillisecond;
+// Between these, the pause is such that writing takes a small share of one core.
+constexpr Duration kShortestPause = 20 * kMillisecond;
+constexpr Duration kLongestPause = 500 * kMillisecond;
+constexpr int kPausePerWork = 30;
 // A file is left alone once it has reached either.
 constexpr int64_t kFullBytes = int64_t{1} << 20;
 constexpr Duration kFullAge = 10 * kMinute;
@@ -124,7 +127,12 @@ std::shared_ptr<arrow::Table> to_table(Samples samples) {
 
 ServingLog::ServingLog(Location folder, std::optional<double> share) : folder_(std::move(folder)), share_(share) {
   if (folder_.is_local) check(folder_.filesystem->CreateDir(folder_.path), folder_.name());
-  writer_.emplace(kFlushPause, [this] { flush(); }, warn);
+  writer_.emplace(kShortestPause, [this, due = kDistantPast] mutable {
+    const Instant start = wall_clock();
+    if (start < due && start >= flushed_at_) return;
+    flush();
+    due = start + std::min(kLongestPause, kPausePerWork * (wall_clock() - start));
+  }, warn);
 }
 
 ServingLog::~ServingLog() {
