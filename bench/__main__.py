@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from bench import replay
 from bench.contest import OURS, THEIRS, Options
+from bench.interfaces import workloads as interfaces
 from bench.online import report as online_report
 from bench.online.workloads import ONLINE
 from bench.report import heading
@@ -19,6 +20,7 @@ from bench.workloads import CONTESTS, OPT_IN, SOLO
 REPLAY = {"replay": replay.against_plain}
 GROUPS: dict[str, Iterable[str]] = {
     "reuse": REUSE,
+    "interfaces": interfaces.INTERFACES,
     "online": ONLINE,
     "streaming": STREAMING,
     "sql": sql.SQL,
@@ -28,7 +30,7 @@ GROUPS: dict[str, Iterable[str]] = {
 
 def main() -> int:
     """Fails on a failed run or a wrong answer. A missed target is only reported, since timings vary by machine."""
-    known = [*CONTESTS, *SOLO, *REPLAY, *REUSE, *ONLINE, *STREAMING, *sql.SQL, *GROUPS]
+    known = [*CONTESTS, *SOLO, *REPLAY, *REUSE, *interfaces.INTERFACES, *ONLINE, *STREAMING, *sql.SQL, *GROUPS]
     parser = argparse.ArgumentParser(prog="python -m bench", description="Times tilesaw beside its peers.")
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"any of {', '.join(known)}")
     parser.add_argument("--repeats", type=int, default=3, metavar="N", help="report the best of N runs (default 3)")
@@ -47,6 +49,7 @@ def main() -> int:
     backfills = CONTESTS | (SOLO | REPLAY | REUSE if options.tilesaw else {})
     failures = _run_table(heading(options.repeats), backfills, names, options)
     if options.tilesaw:
+        failures += _run_table(interfaces.heading(options.repeats), interfaces.INTERFACES, names, options)
         failures += _run_table(online_report.heading(), {**ONLINE, **STREAMING}, names, options)
     failures += _run_table(sql.heading(options.repeats), sql.SQL, names, options)
     failures += _run_table(spark.heading(options.repeats), spark.SPARK, names, options)

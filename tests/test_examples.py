@@ -31,4 +31,7 @@ def test_fraud(tmp_path):
 
 
 def test_ranking(tmp_path):
-    assert "likes genre 3, and gets 3. All 1,000 vectors equal the backfill." in run_example("ranking", tmp_path)["rank.py"]
+    assert (
+        "likes genre 3, and gets 3. All 1,000 vectors equal the backfill."
+        in run_example("ranking", tmp_path)["rank.py"]
+    )

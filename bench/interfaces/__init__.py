@@ -1,0 +1,1 @@
+"""Every command and operation, through each interface that has it."""
