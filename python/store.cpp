@@ -7,11 +7,15 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "base/figures.h"
 #include "base/log.h"
 #include "base/status.h"
+#include "files/whole_file.h"
 #include "native.h"
 #include "online/engine.h"
 #include "online/erase.h"
+#include "skew/check.h"
+#include "skew/reports.h"
 #include "spark.h"
 
 namespace tilesaw {
@@ -65,6 +69,22 @@ std::tuple<SourceCounts, SourceCounts> erase_keys(const Engine& engine, const Ta
   return {logged, in_history};
 }
 
+std::string check_vectors(const Engine& engine, const std::string& log, const std::string& service,
+                          const std::string& since, const std::string& until, const std::string& threshold,
+                          const std::string& report, const Resources& resources) {
+  CheckRequest request{.log = log, .service = service, .threshold = parse_share(threshold, "threshold")};
+  if (!since.empty()) request.since = parse_instant_or_age(since, "since");
+  if (!until.empty()) request.until = parse_instant_or_age(until, "until");
+  const std::optional<Location> page = report.empty() ? std::nullopt : std::optional(report_place(report));
+  Findings findings;
+  run_interruptibly(resources, [&](size_t memory_limit, Progress& progress) {
+    request.memory_limit = memory_limit;
+    findings = check_served(engine.definitions(), *engine.store(), request, progress);
+    if (page) write_whole_file(*page, findings_as_html(findings));
+  });
+  return findings_as_json(findings);
+}
+
 Counts ingest(Engine& engine, const std::string& name, const std::string& idempotency_key, auto add) {
   const nb::gil_scoped_release released;
   const size_t source = engine.definitions().source_named(name);
@@ -107,6 +127,7 @@ void bind_store(nb::module_& module) {
       .def("compact", &compact_store, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
            nb::arg().none())
       .def("erase", &erase_keys, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("check", &check_vectors)
       .def("ingest_table", &ingest_table)
       .def("ingest_json", &ingest_json)
       .def("get", &get);

@@ -16,6 +16,7 @@ from online import COLUMNS, DAY, HOUR, MINUTE, SECOND, command, event, now, prep
 from project import SUM, TOTAL
 from server import Server, compact, wait_until
 from test_properties import define, plain_view, tables
+from tilesaw import DataError
 
 COUNT = "{operation: count}"
 
@@ -157,7 +158,7 @@ class TestCauses:
             for one in streamed:
                 server.ingest([one]).json()
 
-    @pytest.mark.parametrize("aggregations", [[SUM, COUNT]], ids=["with a count"])
+    @pytest.mark.parametrize("aggregations", [[SUM, COUNT], [SUM]], ids=["with a count", "without"])
     def test_late_data(self, project, start, aggregations):
         self.serve(project, start, aggregations=aggregations)
         project.write("events.jsonl", [*self.history, event(start + MINUTE, 100)])
@@ -296,6 +297,19 @@ class TestLog:
         compact(project)
         project.write(".tilesaw/served/other.parquet", pa.table({"user": [1]}))
         assert "other.parquet was not written" in command(project, "check", status=1).stderr
+
+
+def test_python_gives_the_same_findings(project):
+    compact(project)
+    with Server(project, "--log") as server:
+        server.totals(1, 2)
+    plant_fault(project, TOTAL, lambda total: total + 1)
+    store, report = project.open(), project.folder / "report.html"
+    assert store.check(since=HOUR, report=report) == json.loads(command(project, "check", "--json", status=1).stdout)
+    assert "Failed" in report.read_text()
+    assert store.check(threshold=0.5)["passed"]
+    with pytest.raises(DataError, match="no served vectors"):
+        store.check(until=HOUR)
 
 
 class Tags(HTMLParser):

@@ -339,6 +339,18 @@ class TestLaterCompactions:
         assert "keys have been erased" in command(project, "compact", "--as-materialized", status=2).stderr
         assert "Stored 1 key " in command(project, "compact").stderr
 
+    def test_a_backfill_that_names_the_store_leaves_it_out_of_history(self, project):
+        project.open("store").erase({"user": 1})
+        assert project.totals("--store", "store") == [None, 20, None]
+        assert project.totals() == [1001.5, 20, None]
+
+    def test_check_expects_it_to_be_gone(self, project):
+        command(project, "compact")
+        erase(project, "user=1")
+        with Server(project, "--log", "served", "--log-sample", "100%") as server:
+            assert server.totals(1, 2) == [None, 20]
+        command(project, "check", "--log", "served")
+
     def test_run_compacts_without_it(self, project):
         project.open()
         erase(project, "user=1")

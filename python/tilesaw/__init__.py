@@ -8,7 +8,7 @@ from ._definitions import Aggregation, Operation, Service, Source, View, ViewUse
 from ._features import FeatureInfo, Features
 from ._native import DataError, DefinitionError, Error
 from ._online import Ingested, Unavailable, UnavailableError
-from ._store import Store
+from ._store import Erased, Store
 from ._tiles import finish_tile, finish_tiles, merge_tiles
 
 __version__ = _native.VERSION
@@ -17,6 +17,7 @@ __all__ = [
     "Client",
     "DataError",
     "DefinitionError",
+    "Erased",
     "Error",
     "FeatureInfo",
     "Features",

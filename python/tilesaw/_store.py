@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+
 from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple, Unpack
@@ -10,7 +12,7 @@ from . import _frames, _native, _values
 from ._definitions import Duration
 from ._document import spell_duration
 from ._online import Ingested, Online, Time, spell_time
-from ._options import JobOptions, check_names, to_resources, to_reuse
+from ._options import JobOptions, PathLike, ResourceOptions, as_text, check_names, to_resources, to_reuse
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
@@ -79,6 +81,29 @@ class Store(Online):
         table = _frames.to_table(rows, _frames.every_column, "the keys")
         native, driver = self._opened(), self._driver(spark, partitions, options)
         return Erased(*native.erase(table, force, to_resources(options), to_reuse(options), driver))
+
+    def check(
+        self,
+        log: PathLike | None = None,
+        *,
+        service: str = "",
+        since: Time | timedelta | None = None,
+        until: Time | timedelta | None = None,
+        threshold: float | str = 0,
+        report: PathLike | None = None,
+        **options: Unpack[ResourceOptions],
+    ) -> dict[str, Any]:
+        """Compares what `serve --log` wrote with a backfill, as `tilesaw check --json` does. See its `passed`."""
+        check_names(options, ResourceOptions)
+        start, end = (
+            spell_duration(time) if isinstance(time, timedelta) else spell_time(time) for time in (since, until)
+        )
+        findings: dict[str, Any] = json.loads(
+            self._opened().check(
+                as_text(log), service, start, end, str(threshold), as_text(report), to_resources(options)
+            )
+        )
+        return findings
 
     def close(self) -> None:
         """Calls that are under way in other threads finish."""

@@ -62,8 +62,7 @@ ExitStatus run_check(const Options& options, CheckOptions own) {
   const Definitions definitions = Definitions::load(options.definitions);
   const std::shared_ptr<Store> store = open_existing_store(store_address(definitions, options.store));
   const Location report =
-      Location::parse(own.report.empty() ? (definitions.base / ".tilesaw" / "check.html").string() : own.report);
-  if (!report.path.ends_with(".html")) throw DefinitionError("--report: the name must end in .html");
+      report_place(own.report.empty() ? (definitions.base / ".tilesaw" / "check.html").string() : own.report);
   Findings findings;
   run_in_terminal(options.resources, [&](size_t memory_limit, Progress& progress) {
     own.request.memory_limit = memory_limit;
@@ -82,12 +81,6 @@ ExitStatus run_check(const Options& options, CheckOptions own) {
   return findings.passes() ? kDone : kFailed;
 }
 
-// A time, or a span back from now.
-Instant parse_moment(const std::string& text, std::string_view what) {
-  const std::optional<Duration> ago = parse_duration(text);
-  return ago ? wall_clock() - *ago : parse_instant(text, what);
-}
-
 }  // namespace
 
 void add_check(CLI::App& app, Options& options) {
@@ -98,10 +91,10 @@ void add_check(CLI::App& app, Options& options) {
   command.add_option("--log", request.log, "What `serve --log` wrote. Default: .tilesaw/served beside the definitions");
   command.add_option("--service", request.service, "Default: all");
   command.add_option_function<std::string>(
-      "--since", [&request](const std::string& text) { request.since = parse_moment(text, "--since"); },
+      "--since", [&request](const std::string& text) { request.since = parse_instant_or_age(text, "--since"); },
       "Only what was served from this time on, or in this last span, such as 1d");
   command.add_option_function<std::string>(
-      "--until", [&request](const std::string& text) { request.until = parse_moment(text, "--until"); },
+      "--until", [&request](const std::string& text) { request.until = parse_instant_or_age(text, "--until"); },
       "Only what was served before this");
   command.add_option_function<std::string>(
       "--threshold", [&request](const std::string& text) { request.threshold = parse_share(text, "--threshold"); },

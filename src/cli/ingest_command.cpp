@@ -139,8 +139,6 @@ void add_ingest(CLI::App& app, Options& options) {
   command.add_option("--idempotency-key", own->idempotency_key, "Makes it safe to run the command again");
   options.add_resources(command);
   command.callback([&options, own] { options.status = run_ingest(options, *own); });
-  add_init(app, options);
-  add_erase(app, options);
 }
 
 }  // namespace tilesaw

@@ -148,6 +148,7 @@ BulkLoad::Trim Seam::decide(const Store* store, Manifest::Source& compaction) {
   // The census of a log is exact only at a cutoff that was known beforehand.
   const bool is_counted = !log_is_history || options_.cutoff;
   compaction.watermark = is_counted ? history_.newest_before(cutoff).value_or(kDistantPast) : kDistantPast;
+  compaction.events = log_is_history ? -1 : static_cast<int64_t>(history_.count(kDistantPast, cutoff));
   compaction.seam = log_is_history ? log_end_ : Manifest::kNoSeam;
   compaction.replay_from = first;
   compaction.trimmed_before = previous_.trimmed_before;

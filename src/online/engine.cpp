@@ -2,6 +2,7 @@
 
 #include "base/names.h"
 #include "online/log_history.h"
+#include "online/remaining_history.h"
 #include "store/embedded_store.h"
 
 namespace tilesaw {
@@ -17,9 +18,12 @@ std::string store_address(const Definitions& definitions, const std::string& add
 }
 
 Definitions with_logs_as_history(Definitions definitions, const std::string& address) {
-  if (std::ranges::all_of(definitions.sources, &SourceDefinition::has_history)) return definitions;
   const std::string folder = store_address(definitions, address);
-  if (!address.empty() || is_embedded_store(folder)) use_logs_as_history(definitions, open_existing_store(folder));
+  const bool needs_logs = !std::ranges::all_of(definitions.sources, &SourceDefinition::has_history);
+  if (address.empty() && !(needs_logs && is_embedded_store(folder))) return definitions;
+  const std::shared_ptr<Store> store = open_existing_store(folder);
+  use_logs_as_history(definitions, store);
+  if (!address.empty()) leave_out_erased(definitions, *store);  // Whoever names a store wants what it serves.
   return definitions;
 }
 

@@ -34,6 +34,9 @@ Manifest Manifest::from_bytes(Bytes bytes) {
   for (Table& table : manifest.tables) {
     if (version > 1) wire::read(in, table.definition);
   }
+  for (Source& source : manifest.sources) {
+    if (version > 2) wire::read(in, source.events);
+  }
   return manifest;
 }
 
@@ -42,6 +45,7 @@ std::string Manifest::to_bytes() const {
   out.write<uint32_t>(kFormatVersion);
   wire::write(out, *this);
   for (const Table& table : tables) wire::write(out, table.definition);
+  for (const Source& source : sources) wire::write(out, source.events);
   return out.finish();
 }
 

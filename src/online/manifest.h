@@ -7,7 +7,7 @@ namespace tilesaw {
 
 // What a generation holds, and for which times. docs/formats.md describes its bytes.
 struct Manifest {
-  static constexpr uint32_t kFormatVersion = 2;
+  static constexpr uint32_t kFormatVersion = 3;
   static constexpr LogPosition kNoSeam = ~LogPosition{0};
 
   struct Source {
@@ -20,6 +20,7 @@ struct Manifest {
     Instant cutoff = kDistantPast;
     Instant horizon = kDistantFuture;  // The last time that may be read.
     Instant watermark = kDistantPast;  // The newest event before the cutoff, if there is one.
+    int64_t events = -1;               // How many history had before the cutoff, if that is known.
     // The stream supplies the events from the cutoff on and, if the log is the history, all from the seam on.
     LogPosition seam = kNoSeam;
     LogPosition replay_from = 0;

@@ -36,7 +36,7 @@ class Check {
         infer_from_all_(infer_from_all),
         progress_(progress) {
     leave_out_erased(definitions_, store);
- if (const auto generation = store.generation()) manifest_ = Manifest::from_bytes(generation->manifest());
+    if (const auto generation = store.generation()) manifest_ = Manifest::from_bytes(generation->manifest());
   }
 
   void add(const served::Vectors& file) {
@@ -163,6 +163,11 @@ std::vector<Location> files_in(const Location& folder, Instant since) {
 }
 
 }  // namespace
+
+Instant parse_instant_or_age(const std::string& text, std::string_view what) {
+  const std::optional<Duration> age = parse_duration(text);
+  return age ? wall_clock() - *age : parse_instant(text, what);
+}
 
 Findings check_served(const Definitions& definitions, const Store& store, const CheckRequest& request,
                       Progress& progress) {

@@ -1,3 +1,4 @@
+#include "base/error.h"
 #include "base/figures.h"
 #include "skew/plots.h"
 #include "skew/reports.h"
@@ -74,6 +75,11 @@ Markup key_to_causes() {
 }
 
 }  // namespace
+
+Location report_place(const std::string& name) {
+  if (!name.ends_with(".html")) throw DefinitionError("the report's name must end in .html");
+  return Location::parse(name);
+}
 
 std::string findings_as_html(const Findings& findings) {
   Markup body(R"(<h1>Training against serving</h1><p class="verdict {}">{}.</p>)"

@@ -116,6 +116,7 @@ std::shared_ptr<arrow::Table> to_table(Samples samples) {
     const auto name = std::bind_front(served::column_of, std::cref(source.source().definition));
     const auto applied = [index = i++](const Sample& sample) { return sample.reply.answer.caught_up[index].applied; };
     add_fact(name(served::kCutoff), time, always(compaction.cutoff), compaction.cutoff != kDistantPast);
+    add_fact(name(served::kCompactedEvents), arrow::int64(), always(compaction.events), compaction.events >= 0);
     add_fact(name(served::kSeam), arrow::int64(), always(compaction.seam), compaction.log_is_history());
     add_fact(name(served::kEntry), arrow::int64(), [&](const Sample& sample) { return applied(sample).entry; });
     add_fact(name(served::kRow), arrow::int64(), [&](const Sample& sample) { return applied(sample).row; });
@@ -127,12 +128,15 @@ std::shared_ptr<arrow::Table> to_table(Samples samples) {
 
 ServingLog::ServingLog(Location folder, std::optional<double> share) : folder_(std::move(folder)), share_(share) {
   if (folder_.is_local) check(folder_.filesystem->CreateDir(folder_.path), folder_.name());
-  writer_.emplace(kShortestPause, [this, due = kDistantPast] mutable {
-    const Instant start = wall_clock();
-    if (start < due && start >= flushed_at_) return;
-    flush();
-    due = start + std::min(kLongestPause, kPausePerWork * (wall_clock() - start));
-  }, warn);
+  writer_.emplace(
+      kShortestPause,
+      [this, due = kDistantPast] mutable {
+        const Instant start = wall_clock();
+        if (start < due && start >= flushed_at_) return;
+        flush();
+        due = start + std::min(kLongestPause, kPausePerWork * (wall_clock() - start));
+      },
+      warn);
 }
 
 ServingLog::~ServingLog() {
