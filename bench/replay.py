@@ -54,7 +54,7 @@ def against_plain(options: Options) -> Iterator[Row]:
         with scratch("replay") as folder:
             events = pl.read_parquet(dataset.events)
             events = events.with_columns(
-                came=pl.col("ts") + pl.duration(milliseconds=pl.Series(lateness(kind, len(events))))
+                came=pl.col("ts") + pl.Series(lateness(kind, len(events))).cast(pl.Duration("ms"))
             )
             write_parquet(folder / "events.parquet", iter([events]))
             for name, aggregations in families.items():

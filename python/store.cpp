@@ -10,6 +10,7 @@
 #include "base/figures.h"
 #include "base/log.h"
 #include "base/status.h"
+#include "explain/explain.h"
 #include "files/whole_file.h"
 #include "native.h"
 #include "online/engine.h"
@@ -85,6 +86,15 @@ std::string check_vectors(const Engine& engine, const std::string& log, const st
   return findings_as_json(findings);
 }
 
+std::string explain_value(Engine& engine, const std::string& service, const nb::bytes& question) {
+  const std::string_view body(question.c_str(), question.size());
+  const nb::gil_scoped_release released;
+  return explain_in_json(engine, service, body, [](const auto& job) {
+    const nb::gil_scoped_acquire acquired;
+    run_interruptibly({}, job);
+  });
+}
+
 Counts ingest(Engine& engine, const std::string& name, const std::string& idempotency_key, auto add) {
   const nb::gil_scoped_release released;
   const size_t source = engine.definitions().source_named(name);
@@ -127,6 +137,7 @@ void bind_store(nb::module_& module) {
       .def("compact", &compact_store, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
            nb::arg().none())
       .def("erase", &erase_keys, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("explain", &explain_value)
       .def("check", &check_vectors)
       .def("ingest_table", &ingest_table)
       .def("ingest_json", &ingest_json)

@@ -249,7 +249,7 @@ class TestBadInput:
     def test_unknown_names(self, server):
         server.read({"user": 1}, "defualt").refuses(404, "defualt")
         server.ingest([event()], "evnets").refuses(404, "evnets")
-        for path in ("/", "/v1/features/default/more", "/v1/features/%ff%22", "/../features.yaml"):
+        for path in ("/nothing", "/v1/features/default/more", "/v1/features/%ff%22", "/../features.yaml"):
             server.post(path, ROWS).refuses(404)
 
     def test_wrong_method(self, server):

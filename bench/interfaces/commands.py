@@ -8,9 +8,9 @@ from bench import engine
 from bench.interfaces.orders import Orders, fastest, spell
 from bench.report import table_head, table_line
 from bench.timing import timed_process
-from tilesaw import Client, Features
+from tilesaw import Client, Features, Store
 
-AGGREGATIONS = [
+AGGREGATIONS: list[dict[str, object]] = [
     {"operation": "count"},
     {"operation": "average", "input_column": "total"},
     {"operation": "max", "input_column": "total"},
@@ -75,8 +75,8 @@ def _online(orders: Orders, repeats: int) -> Iterator[Times]:
         yield "compact", command("compact"), fastest(repeats, store.compact), None
         with orders.serving("--log", "--log-sample", "1") as url, Client(url) as client:
 
-            def in_each(work: Callable[[Client], object], times: int) -> tuple[float, float]:
-                return fastest(times, lambda: work(store)), fastest(times, lambda: work(client))  # type: ignore[arg-type]
+            def in_each(work: Callable[[Store | Client], object], times: int) -> tuple[float, float]:
+                return fastest(times, lambda: work(store)), fastest(times, lambda: work(client))
 
             # Events stay in the store, so each interface takes them once.
             ingesting = orders.run("ingest", "--source", "orders", orders.file("fresh"))

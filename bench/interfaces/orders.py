@@ -82,7 +82,7 @@ def orders(rows: int, suffix: str) -> Iterator[Orders]:
             "sku": "sku-" + pl.Series((5_000 * random.random(count) ** 3).astype(int)).cast(pl.String),
             "late": random.exponential(120, count).astype(int),
         }
-        frame = pl.DataFrame(columns).with_columns(ts=now - pl.duration(seconds=seconds)).sort("ts")
+        frame = pl.DataFrame(columns).with_columns(ts=now - pl.duration(seconds=pl.lit(seconds))).sort("ts")
         return frame.with_columns(received=pl.col("ts") + pl.duration(seconds="late")).drop("late")
 
     history = between(timedelta(days=45), timedelta(hours=2), rows)

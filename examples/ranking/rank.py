@@ -23,7 +23,7 @@ def simulate(now: datetime, count: int = 400_000) -> pl.DataFrame:
     chance = rng.beta(2, 20, ITEMS)[item] + 0.3 * (item % GENRES == user % GENRES)
     rows = {"user_id": user, "item_id": item, "genre": item % GENRES, "clicked": rng.random(count) < chance}
     ago = pl.Series(rng.integers(1, 30 * 86_400_000, count))
-    return pl.DataFrame(rows).with_columns(ts=now - pl.duration(milliseconds=ago)).sort("ts")
+    return pl.DataFrame(rows).with_columns(ts=now - pl.duration(milliseconds=pl.lit(ago))).sort("ts")
 
 
 def define(history: pl.DataFrame) -> Features:

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping
 from contextlib import suppress
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 from uuid import uuid4
 
-from . import _frames, _values
-from ._definitions import LeadingEdge
+from . import _frames
 from ._native import DataError, DefinitionError, Error, Table
-from ._online import Ingested, Online, Time, spell_time
+from ._online import Ingested, Online
 
 _ARROW = "application/vnd.apache.arrow.stream"
 _JSON = "application/json"
@@ -36,27 +34,7 @@ class Client(Online):
     def close(self) -> None:
         self._connections.close()
 
-    def explain(
-        self,
-        feature: str,
-        inputs: Mapping[str, Any] | None = None,
-        *,
-        at: Time | None = None,
-        service: str | None = None,
-        leading_edge: LeadingEdge | None = None,
-        limit: int | None = None,
-        **columns: Any,
-    ) -> dict[str, Any]:
-        """The windows, tiles and events behind one value, as `tilesaw explain --json` gives them.
-
-        `inputs` is a dict of single values, or keywords.
-        """
-        question = {"feature": feature, "inputs": {**(inputs or {}), **columns}, "at": spell_time(at) or None}
-        body = _values.to_json([{**question, "leading_edge": leading_edge, "limit": limit}])[1:-1]  # Out of its list.
-        explanation: dict[str, Any] = json.loads(self._explain(service or "", body))
-        return explanation
-
-    def _explain(self, service: str, question: bytes) -> bytes:
+    def _explain(self, service: str, question: bytes) -> str | bytes:
         headers = {**self._read_headers, "Content-Type": _JSON, "Accept": _JSON}
         return self._post(_with_service("/v1/explain", service), question, headers)
 

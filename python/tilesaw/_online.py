@@ -1,7 +1,8 @@
-"""What a store and a client share: reading features and ingesting events."""
+"""What a store and a client share: reading and explaining features, and ingesting events."""
 
 from __future__ import annotations
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from datetime import datetime
@@ -120,6 +121,26 @@ class Online(ABC):
         table = _frames.to_table(_frames.materialized(events), _frames.every_column, "the events")
         return self._ingest(source, table, idempotency_key or "")
 
+    def explain(
+        self,
+        feature: str,
+        inputs: Mapping[str, Any] | None = None,
+        *,
+        at: Time | None = None,
+        service: str | None = None,
+        leading_edge: LeadingEdge | None = None,
+        limit: int | None = None,
+        **columns: Any,
+    ) -> dict[str, Any]:
+        """The windows, tiles and events behind one value, as `tilesaw explain --json` gives them.
+
+        `inputs` is a dict of single values, or keywords.
+        """
+        question = {"feature": feature, "inputs": {**(inputs or {}), **columns}, "at": spell_time(at) or None}
+        body = _values.to_json([{**question, "leading_edge": leading_edge, "limit": limit}])[1:-1]  # Out of its list.
+        explanation: dict[str, Any] = json.loads(self._explain(service or "", body))
+        return explanation
+
     @abstractmethod
     def close(self) -> None: ...
 
@@ -140,6 +161,10 @@ class Online(ABC):
     @abstractmethod
     def _ingest(self, source: str, events: Table | bytes, idempotency_key: str) -> Ingested:
         """Bytes are JSON."""
+
+    @abstractmethod
+    def _explain(self, service: str, question: bytes) -> str | bytes:
+        """From JSON to JSON."""
 
 
 def spell_time(time: Time | None) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-
 from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple, Unpack
@@ -122,6 +121,9 @@ class Store(Online):
 
         answer = self._opened().get(service, _native.Table.of(rows), at, leading_edge)
         return pa.RecordBatchReader.from_stream(answer).read_all()
+
+    def _explain(self, service: str, question: bytes) -> str:
+        return self._opened().explain(service, question)
 
     def _ingest(self, source: str, events: _native.Table | bytes, idempotency_key: str) -> Ingested:
         if isinstance(events, bytes):

@@ -13,6 +13,8 @@
 #include <fmt/ranges.h>
 #include <utf8proc.h>
 
+#include "base/printable.h"
+
 namespace tilesaw {
 namespace {
 
@@ -68,7 +70,8 @@ std::string list_names(std::span<const std::string> names) {
 std::string quote(std::string_view value) {
   size_t shown = std::min(value.size(), kMostShown);
   while (shown > 0 && shown < value.size() && (value[shown] & 0xC0) == 0x80) --shown;  // Not inside a character.
-  return fmt::format("'{}{}'", absl::Utf8SafeCHexEscape(value.substr(0, shown)), shown < value.size() ? "..." : "");
+  return fmt::format("'{}{}'", printable(absl::Utf8SafeCHexEscape(value.substr(0, shown))),
+                     shown < value.size() ? "..." : "");
 }
 
 }  // namespace tilesaw

@@ -1,4 +1,5 @@
 #include "base/figures.h"
+#include "base/printable.h"
 #include "cli/options.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
@@ -18,13 +19,12 @@ struct CheckOptions {
   bool as_json = false;
 };
 
-// JSON leaves no control character raw.
-std::string shortened(std::string json) {
+std::string shortened(std::string_view json) {
   constexpr size_t kLongest = 120;
-  if (json.size() <= kLongest) return json;
+  if (json.size() <= kLongest) return printable(json);
   size_t end = kLongest;
   while ((json[end] & 0xC0) == 0x80) --end;  // Not within a character.
-  return json.substr(0, end) + "...";
+  return printable(json.substr(0, end)) + "...";
 }
 
 std::string list_examples(const Findings::Service& service) {
@@ -69,7 +69,7 @@ ExitStatus run_check(const Options& options, CheckOptions own) {
     findings = check_served(definitions, *store, own.request, progress);
   });
   if (own.as_json) {
-    fmt::print("{}\n", findings_as_json(findings));
+    fmt::print("{}\n", printable(findings_as_json(findings)));
   } else {
     for (const auto& [name, service] : findings.services) fmt::print("{}", describe(name, service));
     for (const std::string& note : findings.notes) fmt::print("{}\n", note);

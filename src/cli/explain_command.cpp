@@ -1,3 +1,4 @@
+#include "base/printable.h"
 #include "cli/explanation_text.h"
 #include "cli/options.h"
 #include "cli/read_options.h"

@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "base/figures.h"
+#include "base/printable.h"
 #include "cli/report.h"
 #include "explain/wording.h"
 

@@ -1,3 +1,4 @@
+#include "base/printable.h"
 #include "cli/options.h"
 #include "cli/read_options.h"
 #include "cli/report.h"
@@ -68,7 +69,6 @@ void add_get(CLI::App& app, Options& options) {
   command.callback([&options, own] {
     options.status = options.spine.path.empty() ? get_one(options, *own) : get_spine(options, *own);
   });
-  add_explain(app, options);
 }
 
 }  // namespace tilesaw

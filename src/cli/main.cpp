@@ -19,7 +19,7 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", "tilesaw " TILESAW_VERSION);
   app.require_subcommand(1);
   for (const auto add : {add_init, add_offline_commands, add_reuse_commands, add_compact, add_ingest, add_get,
-                         add_server_commands, add_check, add_erase, add_sql, add_describe}) {
+                         add_explain, add_server_commands, add_check, add_erase, add_sql, add_describe}) {
     add(app, options);
   }
   std::vector<std::string> commands;

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "base/printable.h"
 #include "explain/wording.h"
 #include "time/calendar.h"
 

@@ -15,7 +15,4 @@ std::string spell_duration(Duration duration);
 // Why the rule gives this edge at that time.
 std::string why_edge_is(const LeadingEdge& rule, Instant at, Instant edge);
 
-// The text with \uXXXX for each control or invisible character, which a terminal might obey. JSON keeps its meaning.
-std::string printable(std::string_view text);
-
 }  // namespace tilesaw

@@ -5,6 +5,7 @@
 #include "aggregate/sums.h"
 #include "base/vectorize.h"
 #include "tiling/accumulators.h"
+#include "tiling/frequency_reader.h"
 #include "tiling/recent_parts.h"
 
 namespace tilesaw {
@@ -127,7 +128,7 @@ TILESAW_VECTORIZED void read_tiles(const Lane::Definition& lane, const Lane::Rea
   }
 }
 
-template <class Accumulator>
+template <class Accumulator, class Reader = Accumulator>
 class LaneOf final : public Lane {
  public:
   explicit LaneOf(const Definition& definition) : lane_(definition) {}
@@ -143,7 +144,7 @@ class LaneOf final : public Lane {
     tile.save(out);
   }
 
-  void read(const Reading& reading, const Rows& rows) const override { read_tiles<Accumulator>(lane_, reading, rows); }
+  void read(const Reading& reading, const Rows& rows) const override { read_tiles<Reader>(lane_, reading, rows); }
 
  private:
   Definition lane_;
@@ -159,7 +160,12 @@ std::unique_ptr<Lane> Lane::create(const Definition& definition) {
   const State state = operation.info().state;
   if (!operation.bucketed && operation.lists == Lists::kWhole) {
     if (state == State::kCount) return std::make_unique<InlineLane<CountTile>>(definition);
+    if (state == State::kFrequencies && operation.input.form() != Form::kWord) {
+      return std::make_unique<LaneOf<BoxedAccumulator, FrequencyReader<Bytes>>>(definition);
+    }
     if (operation.input.form() == Form::kWord) {
+      if (state == State::kFrequencies)
+        return std::make_unique<LaneOf<BoxedAccumulator, FrequencyReader<Word>>>(definition);
       if (state == State::kSum) return std::make_unique<InlineLane<SumsTile<1>>>(definition);
       if (state == State::kMin) return std::make_unique<InlineLane<ExtremeTile<Word, std::less<>>>>(definition);
       if (state == State::kMax) return std::make_unique<InlineLane<ExtremeTile<Word, std::greater<>>>>(definition);
