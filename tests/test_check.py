@@ -16,7 +16,7 @@ from online import COLUMNS, DAY, HOUR, MINUTE, SECOND, command, event, now, prep
 from project import SUM, TOTAL
 from server import Server, compact, wait_until
 from test_properties import define, plain_view, tables
-from tilesaw import DataError
+from tilesaw import Client, DataError
 
 COUNT = "{operation: count}"
 
@@ -248,6 +248,17 @@ class TestLog:
         assert (rows["user"], rows[TOTAL], rows["__events__entry"]) == ([1, 3, 1], [1001.5, None, 1003.5], [0, 0, 1])
         assert rows["__events__cutoff"][0].isoformat() == "2024-01-13T10:00:00.000001+00:00"
         assert rows["__compacted_at"][0] < rows["__at"][0] <= rows["__served_at"][0] < rows["__at"][2]
+
+    def test_requests_in_arrow_are_kept_whole(self, project):
+        project.define(rest="services:\n  default: {views: [v], request: {note: varchar}, derived: {again: note}}")
+        compact(project)
+        requests = [pa.table({"user": [number], "note": [str(number) * 20]}) for number in range(200)]
+        with Server(project, "--log") as server, Client(server.url) as client:
+            for rows in requests:
+                client.get(rows)
+        logged = served(project)
+        assert logged.select(["user", "note"]).equals(pa.concat_tables(requests))
+        assert logged["again"].equals(logged["note"])
 
     def test_nothing_is_logged_unasked(self, project):
         compact(project)

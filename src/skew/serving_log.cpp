@@ -6,6 +6,7 @@
 #include <arrow/array/array_base.h>
 #include <arrow/array/concatenate.h>
 #include <arrow/array/util.h>
+#include <arrow/device.h>
 #include <arrow/filesystem/filesystem.h>
 #include <arrow/table.h>
 #include <arrow/util/byte_size.h>
@@ -165,6 +166,10 @@ bool ServingLog::takes(const Answer& answer) {
 void ServingLog::offer(const Engine::Reply& reply, std::optional<LeadingEdge::Kind> edge) {
   if (!takes(reply.answer)) return;
   Sample sample{.reply = reply, .served_at = wall_clock(), .edge = edge};
+  // Inputs may lie in the request's own bytes, and so may a derived feature that only repeats one.
+  for (std::vector<Array>* arrays : {&sample.reply.answer.inputs, &sample.reply.answer.derived}) {
+    for (Array& array : *arrays) array = array ? check(array->CopyTo(arrow::default_cpu_memory_manager())) : nullptr;
+  }
   const std::scoped_lock lock(mutex_);
   waiting_.push_back(std::move(sample));
 }
