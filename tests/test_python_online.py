@@ -329,6 +329,14 @@ print(store.get(user=2)["{TOTAL}"])
 
 
 class TestClient:
+    def test_a_slice_of_a_large_frame_is_sent_alone(self, project):
+        """The whole frame's text is past the limit on a request."""
+        compact(project)
+        notes = pl.select(note=pl.int_range(1_000_000).cast(pl.String).str.zfill(80))
+        rows = notes.with_columns(user=1, nested=pl.struct(listed=pl.concat_list("note"))).head(2)
+        with opened("client", project) as client:
+            assert client.get(rows)[TOTAL].to_list() == [1001.5] * 2
+
     @pytest.fixture
     def server(self, project):
         compact(project)

@@ -34,8 +34,9 @@ def every_aggregation() -> Iterator[dict[str, Any]]:
         parameters = {
             name: value for name, value in {"k": 5, "quantile": 0.9}.items() if name in operation["parameters"]
         }
-        takes_text = any(word in operation["name"] for word in ("distinct", "unique", "histogram", "approx_top"))
-        yield {"operation": operation["name"], "input_column": "sku" if takes_text else "total", **parameters}
+        takes_text = any(word in operation["name"] for word in ("distinct", "unique", "approx_top"))
+        column = "channel" if operation["name"] == "histogram" else "sku" if takes_text else "total"
+        yield {"operation": operation["name"], "input_column": column, **parameters}
 
 
 def measure(orders: Orders, repeats: int) -> Iterator[str]:

@@ -80,6 +80,7 @@ def orders(rows: int, suffix: str) -> Iterator[Orders]:
                 np.where(random.random(count) < 0.03, np.nan, random.gamma(2, 30, count).round(2))
             ).fill_nan(None),
             "sku": "sku-" + pl.Series((5_000 * random.random(count) ** 3).astype(int)).cast(pl.String),
+            "channel": "channel-" + pl.Series(random.integers(0, 12, count)).cast(pl.String),
             "late": random.exponential(120, count).astype(int),
         }
         frame = pl.DataFrame(columns).with_columns(ts=now - pl.duration(seconds=pl.lit(seconds))).sort("ts")

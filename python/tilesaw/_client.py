@@ -127,10 +127,22 @@ def _authorization(key: str | None) -> Headers:
     return {"Authorization": f"Bearer {key.strip()}"} if key else {}
 
 
+def _without_views(kind: Any) -> Any:
+    """A slice of a view column, as Polars has for text, would be sent with the text of all the rows that it left out."""
+    import pyarrow as pa
+
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_without_views(field.type)) for field in kind])
+    if pa.types.is_large_list(kind):
+        return pa.large_list(kind.value_field.with_type(_without_views(kind.value_type)))
+    return pa.large_string() if kind == pa.string_view() else pa.large_binary() if kind == pa.binary_view() else kind
+
+
 def _serialized(table: Any) -> bytes:
     import pyarrow as pa
 
-    reader, sink = pa.RecordBatchReader.from_stream(table), pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, reader.schema) as writer:
-        writer.write_table(reader.read_all())
+    rows, sink = pa.RecordBatchReader.from_stream(table).read_all(), pa.BufferOutputStream()
+    schema = pa.schema(_without_views(pa.struct(rows.schema)))
+    with pa.ipc.new_stream(sink, schema) as writer:
+        writer.write_table(rows if schema == rows.schema else rows.cast(schema))
     return bytes(sink.getvalue())
