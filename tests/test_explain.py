@@ -16,8 +16,8 @@ import reference
 from online import COLUMNS, DAY, HOUR, LAST_HOUR, MIDNIGHT, SECOND, at, command, event, logged, opened, prepare
 from project import TOTAL
 from server import KEYS, READ_KEY, WRITE_KEY, Server, compact
+from shell import blocks
 from streams import Topic, Worker
-from test_docs import blocks
 from test_online_model import as_datetime, as_table
 from test_properties import define
 from tilesaw import Client, DataError, DefinitionError

@@ -29,3 +29,12 @@ def test_tiles_log_and_ids_are_read(archive, tmp_path):
 
         last = json.loads((tmp_path / "payments.jsonl").read_text().splitlines()[-1])
         assert store.ingest("payments", [last]).duplicates == 1
+
+
+def test_served_vectors_are_checked(tmp_path):
+    """A server of the store in the archive was asked for two rows."""
+    with tarfile.open(Path(__file__).parent / "stores/version-3.tar.gz") as files:
+        files.extractall(tmp_path, filter="data")
+    findings = Features.load(tmp_path / "features.yaml").open(tmp_path / "store").check(tmp_path / "served")
+    assert (findings["passed"], findings["notes"]) == (True, [])
+    assert [service["vectors"] for service in findings["services"].values()] == [2]

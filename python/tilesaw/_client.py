@@ -128,7 +128,7 @@ def _authorization(key: str | None) -> Headers:
 
 
 def _without_views(kind: Any) -> Any:
-    """A slice of a view column, as Polars has for text, would be sent with the text of all the rows that it left out."""
+    """A slice of a view column, as Polars has for text, would be sent with the text of the rows that it left out."""
     import pyarrow as pa
 
     if pa.types.is_struct(kind):

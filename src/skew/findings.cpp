@@ -56,17 +56,19 @@ bool Findings::passes() const {
 std::string Findings::verdict() const {
   size_t compared = 0;
   size_t mismatches = 0;
+  size_t failing = 0;
   for (const Service& service : services | std::views::values) {
     for (const Feature& feature : service.features) {
       compared += feature.compared;
       mismatches += feature.mismatches();
+      failing += exceeds(feature);
     }
   }
   if (mismatches == 0)
     return fmt::format("Passed: all {} served values equal the backfill", fmt::group_digits(compared));
-  return fmt::format("{}: {} of {} served values mismatch, and {} feature is over the threshold of {}",
+  return fmt::format("{}: {} of {} served values mismatch, and {} over the threshold of {}",
                      passes() ? "Passed" : "Failed", fmt::group_digits(mismatches), fmt::group_digits(compared),
-                     passes() ? "no" : "some", format_share(threshold));
+                     failing == 1 ? "1 feature is" : fmt::format("{} features are", failing), format_share(threshold));
 }
 
 }  // namespace tilesaw

@@ -40,15 +40,15 @@ Markup table_of_features(const Findings& findings, const Findings::Service& serv
 Markup table_of_examples(const Findings::Service& service) {
   Markup rows;
   for (const Findings::Feature& feature : service.features) {
+    if (!feature.examples.empty()) rows.add(R"(<tr><th colspan="5"><code>{}</code>)", feature.name);
     for (const Findings::Example& example : feature.examples) {
-      rows.add("<tr><td><code>{}</code><td><code>{}</code><td>{}<td><code>{}</code><td><code>{}</code><td>{}",
-               feature.name, example.inputs, format_instant(example.at), example.served, example.backfilled,
-               Findings::kCauses[example.cause]);
+      rows.add("<tr><td><code>{}</code><td>{}<td><code>{}</code><td><code>{}</code><td>{}", example.inputs,
+               format_instant(example.at), example.served, example.backfilled, Findings::kCauses[example.cause]);
     }
   }
   if (rows.html().empty()) return {};
   return Markup(
-      R"(<h3>Examples</h3><table class="examples"><tr><th>Feature<th>Request<th>At<th>Served<th>Backfilled<th>Likely cause{}</table>)",
+      R"(<h3>Examples</h3><table class="examples"><tr><th>Request<th>At<th>Served<th>Backfilled<th>Likely cause{}</table>)",
       rows);
 }
 
@@ -93,7 +93,7 @@ std::string findings_as_html(const Findings& findings) {
         R"(<i class="plain"></i>{} off in a plain backfill</p>{}<h3>Features</h3><p class="key">{}<i class="plain"></i>plain backfill</p>{}{}{})",
         name, format_count(service.total.vectors), format_count(service.total.mismatched),
         format_count(service.total.plain_differs), plot_periods(service), key_to_causes(),
-        table_of_features(findings, service), table_of_examples(service), plots_of_values(service));
+        table_of_features(findings, service), plots_of_values(service), table_of_examples(service));
   }
   return fmt::format(
       R"(<!doctype html><html lang="en"><meta charset="utf-8">)"
