@@ -126,6 +126,8 @@ find_package(GTest REQUIRED)
 file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*.cpp)
 add_executable(unit_tests EXCLUDE_FROM_ALL ${test_sources})
 target_compile_options(unit_tests PRIVATE -O1)
+set_source_files_properties(tests/unit/golden_tiles.cpp
+  PROPERTIES COMPILE_DEFINITIONS TILESAW_GOLDEN_TILES="${PROJECT_SOURCE_DIR}/tests/golden/tiles.txt")
 target_link_libraries(unit_tests PRIVATE tilesaw_engine absl::strings GTest::gtest_main)
 
 add_subdirectory(scripts/packaging)

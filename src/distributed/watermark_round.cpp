@@ -63,8 +63,8 @@ class WatermarkRound final : public Round {
     inbox.drain([&](const Mail& mail) {
       if (mail.channel == kRowChannel)
         return void(chunks.add(unpack_rows(mail, spine_.data().schema()), mail.position));
-      std::vector<Column> columns = unpack_columns(mail);
-      watermarks.add(columns[0].words, columns.size() > 1 ? std::optional(std::move(columns[1].words)) : std::nullopt);
+      const std::vector<Column> columns = unpack_columns(mail);
+      watermarks.add(columns[0].words, columns.size() > 1 ? std::optional(columns[1].words) : std::nullopt);
     });
     watermarks.seal();
     parallel_for(chunks.size(), [&](size_t chunk) {

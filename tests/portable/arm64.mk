@@ -11,7 +11,8 @@ OBJECTS := $(SOURCES:%.cpp=$(OUT)/%.o)
 # functions that call Arrow or TBB, since nothing here reaches them.
 CXX := $(TOOLS)/bin/$(TARGET)-g++
 FLAGS := -std=gnu++23 -O3 -DNDEBUG -ffp-contract=off -fno-math-errno -fno-trapping-math -Wno-psabi \
-	-Isrc -idirafter build/env/include -DFMT_HEADER_ONLY -ffunction-sections -fdata-sections
+	-Isrc -idirafter build/env/include -DFMT_HEADER_ONLY -ffunction-sections -fdata-sections \
+	-DTILESAW_GOLDEN_TILES='"tests/golden/tiles.txt"'
 
 .PHONY: check
 check: $(OUT)/check_golden_tiles

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <filesystem>
 #include <fstream>
 #include <sstream>
 
@@ -185,7 +184,7 @@ std::vector<std::string> GoldenTile::faults() const {
 }
 
 std::deque<GoldenTile> read_golden_tiles() {
-  const std::string path = std::filesystem::path(__FILE__).replace_filename("../golden/tiles.txt");
+  const std::string path = TILESAW_GOLDEN_TILES;
   std::ifstream file(path);
   std::vector<std::vector<std::string>> lines;
   for (std::string text; std::getline(file, text);) {
