@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from html.parser import HTMLParser
@@ -203,10 +204,23 @@ class TestCauses:
             server.ingest([event(start + HOUR), event(start + HOUR, 5, user=2)]).json()
             server.totals(1, 2)
             command(project, "erase", "user=1")
-            erased = now()
             assert server.totals(1, 2) == [None, 5]
-        assert causes(check(project, status=1)) == {TOTAL: {"healed history": 1}}
-        assert check(project, "--since", erased)["vectors"] == 2
+        findings = check(project)
+        assert (findings["vectors"], len(findings["notes"])) == (2, 1)
+        assert "erased" in findings["notes"][0]
+
+    def test_an_event_had_arrived_by_the_time_of_its_file(self, project, start):
+        prepare(project, event(start, came=now().date().isoformat()), arrival="came")
+        compact(project)
+        with Server(project, "--log") as server:
+            assert server.totals(1) == [1]
+        check(project)
+
+    def test_approx_top_k_is_exact_for_few_values(self, project, start):
+        self.serve(project, start, aggregations=["{input_column: amount, operation: approx_top_k, k: 2, name: total}"])
+        project.write("events.jsonl", [one | {"amount": one["amount"] + 1} for one in self.history])
+        feature = check(project, status=1)["features"][TOTAL]
+        assert (feature["mismatches"], feature["approximate"]) == (1, 1)
 
     def test_a_newer_file_of_later_events_explains_nothing(self, project, start):
         project.write("days/1.jsonl", [event(start)])
@@ -303,6 +317,28 @@ class TestLog:
         assert (feature["compared"], feature["unavailable"]) == (2, 1)
         assert check(project, "--since", middle)["vectors"] == 2
         assert "unavailable" in command(project, "check", "--until", middle, status=1).stderr
+
+    def test_a_value_that_fails_a_backfill_does_not_end_the_check(self, project):
+        prepare(project, event(now() - HOUR, 2**62), event(now() - HOUR, 2**62), event(now() - HOUR, 1, user=2))
+        compact(project)
+        with Server(project, "--log") as server:
+            assert len(server.read({"user": [1, 2]}).json()["unavailable"]) == 1
+            server.ingest([event(now() - MINUTE, 2**63 - 1, user=2)]).json()
+        findings = check(project)
+        assert findings["vectors"] == 1
+        assert [note.split()[:3] for note in findings["notes"]] == [
+            ["A", "plain", "backfill"],
+            ["Vectors", "with", "unavailable"],
+        ]
+
+    def test_deleted_vectors_stay_deleted(self, project):
+        compact(project)
+        with Server(project, "--log") as server:
+            server.totals(1)
+            wait_until(lambda: served_files(project))
+            shutil.rmtree(project.folder / ".tilesaw/served")
+            server.totals(2)
+        assert served(project)["user"].to_pylist() == [2]
 
     def test_other_files_are_refused_by_name(self, project):
         compact(project)

@@ -23,7 +23,7 @@ constexpr std::string_view kElsewhere =
   a --cache folder         delete it
   topics and dead letters  delete the records, or let them expire
   published values         delete the key where `publish` writes
-  files of `serve --log`   delete the rows, as from training sets
+  files of `serve --log`   delete the rows, as from training sets and the reports of `check`
   backups of the store     let them expire; on Redis, run BGREWRITEAOF and BGSAVE
 )";
 

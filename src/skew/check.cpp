@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include <arrow/array/array_base.h>
+#include <arrow/array/array_nested.h>
 #include <arrow/compute/api_vector.h>
 #include <arrow/datum.h>
 #include <arrow/filesystem/filesystem.h>
@@ -26,6 +26,24 @@ namespace {
 // A vector is held as it was served, twice replayed, and in the engine's columns.
 constexpr size_t kCopiesOfEachVector = 12;
 
+std::shared_ptr<arrow::Table> take_rows(const std::shared_ptr<arrow::Table>& table, Vector<Word> rows) {
+  return check(arrow::compute::Take(arrow::Datum(table), to_arrow(Column::of(std::move(rows)), arrow::int64())))
+      .table();
+}
+
+// Drops the vectors in which anything was unavailable. False if there are none.
+bool keep_whole_vectors(served::Vectors& vectors) {
+  const auto column = vectors.table->GetColumnByName(Answer::kUnavailableColumn);
+  const auto lists = column ? std::dynamic_pointer_cast<arrow::ListArray>(contiguous(*column)) : nullptr;
+  Vector<Word> whole;
+  for (int64_t row = 0; lists && row < lists->length(); ++row) {
+    if (lists->value_length(row) == 0) whole.push_back(row);
+  }
+  if (!lists || std::ssize(whole) == lists->length()) return false;
+  vectors.table = take_rows(vectors.table, std::move(whole));
+  return true;
+}
+
 class Check {
  public:
   Check(const Definitions& definitions, const Store& store, const CheckRequest& request, bool infer_from_all,
@@ -36,6 +54,7 @@ class Check {
         infer_from_all_(infer_from_all),
         progress_(progress) {
     leave_out_erased(definitions_, store);
+    for (const Erasure& erasure : Erasure::read_all(store)) erased_at_ = std::max(erased_at_, erasure.before);
     if (const auto generation = store.generation()) manifest_ = Manifest::from_bytes(generation->manifest());
   }
 
@@ -46,9 +65,7 @@ class Check {
       return void(
           notes_.insert(fmt::format("Service {} was served, and is no longer defined", quote(file.header.service))));
     for (auto& [kind, rows] : sort_out(file, *service)) {
-      const auto table =
-          check(arrow::compute::Take(arrow::Datum(file.table), to_arrow(Column::of(std::move(rows)), arrow::int64())))
-              .table();
+      const auto table = take_rows(file.table, std::move(rows));
       held_bytes_ += arrow::util::TotalBufferSize(*table);
       held_[kind].push_back(table);
     }
@@ -80,7 +97,7 @@ class Check {
     auto operator<=>(const Kind&) const = default;
   };
 
-  std::map<Kind, Vector<Word>> sort_out(const served::Vectors& file, size_t service) const {
+  std::map<Kind, Vector<Word>> sort_out(const served::Vectors& file, size_t service) {
     const arrow::Table& table = *file.table;
     Kind kind{.service = service, .header = file.header};
     for (const auto& field : table.fields()) {
@@ -94,10 +111,17 @@ class Check {
     const Column edges = column ? from_arrow(contiguous(*column)) : Column::nulls(Form::kText, table.num_rows());
     const Vector<Instant> served_at = served::words_of(table, served::kServedAt, 0);
 
+    const Vector<Word> generations = served::words_of(table, served::kGeneration, 0);
+
     std::map<Kind, Vector<Word>> kinds;
     Vector<Word>* rows = nullptr;
     for (Word row = 0, last = 0; row < table.num_rows(); ++row) {
+      if (served_at[row] < erased_at_ && generations[row] != 0) erased_generations_.insert(generations[row]);
       if (served_at[row] < request_.since || served_at[row] >= request_.until) continue;
+      if (served_at[row] < erased_at_ || erased_generations_.contains(generations[row])) {
+        notes_.insert("Vectors from before keys were last erased are left out, as their events are gone");
+        continue;
+      }
       const auto edge = parse_leading_edge(edges.is_valid(row) ? edges.bytes.at(row) : "", served::kLeadingEdge);
       if (!rows || edge != kind.edge ||
           std::ranges::any_of(cutoffs, [&](const auto& all) { return all[row] != all[last]; })) {
@@ -120,14 +144,28 @@ class Check {
       for (ViewDefinition& view : definitions.views) {
         if (!view.is_batch_only()) view.edge.kind = kind.edge.value_or(view.edge.kind);
       }
-      const served::Vectors vectors{
+      served::Vectors vectors{
           .header = kind.header,
           .table = check(arrow::ConcatenateTables(std::exchange(tables, {}), {.unify_schemas = true}))};
       Plan plan(definitions, infer_from_all_);
       const Service service = plan.service(definitions.services[kind.service]);
-      const Replay replayed =
-          replay(plan, service, *vectors.table, store_, manifest_, request_.memory_limit, progress_);
-      compare(plan, service, definitions_, vectors, replayed, findings_.services[service.definition.name]);
+      const auto replay_and_compare = [&] {
+        const Replay replayed =
+            replay(plan, service, *vectors.table, store_, manifest_, request_.memory_limit, progress_);
+        if (!replayed.plain)
+          notes_.insert("A plain backfill of some vectors would fail, so none of those counts as off: " +
+                        replayed.plain_failure);
+        compare(plan, service, definitions_, vectors, replayed, findings_.services[service.definition.name]);
+      };
+      try {
+        replay_and_compare();
+      } catch (const Incomputable& error) {
+        // What makes a value unavailable online may well fail a backfill.
+        if (!keep_whole_vectors(vectors)) throw;
+        notes_.insert(
+            fmt::format("Vectors with unavailable values are left out, as their backfill fails: {}", error.what()));
+        if (vectors.table->num_rows() > 0) replay_and_compare();
+      }
       const Schema outputs = service.outputs();
       for (const std::string& name : kind.header.meanings | std::views::keys) {
         if (!std::ranges::contains(outputs, name, &Field::name))
@@ -142,6 +180,8 @@ class Check {
   bool infer_from_all_;
   Progress& progress_;
   Manifest manifest_;
+  Instant erased_at_ = kDistantPast;
+  std::set<Word> erased_generations_;  // Those that served before then, and may have until the erasure ended.
   std::map<Kind, std::vector<std::shared_ptr<arrow::Table>>> held_;
   size_t held_bytes_ = 0;
   Findings findings_;

@@ -41,6 +41,13 @@ class Values {
     return std::isfinite(value) ? std::optional(value) : std::nullopt;
   }
 
+  // Nothing unless it is a map.
+  std::optional<size_t> entries(size_t row) const {
+    const auto* const maps = dynamic_cast<const arrow::MapArray*>(array_.get());
+    if (!maps) return std::nullopt;
+    return maps->IsNull(static_cast<int64_t>(row)) ? 0 : maps->value_length(static_cast<int64_t>(row));
+  }
+
   Vector<Flag> differences(const Values& other) const {
     // A definition may have changed the type, and Parquet does not have all of Arrow's.
     const bool is_same_type = array_->type()->Equals(other.array_->type());
@@ -90,7 +97,8 @@ class Comparison {
         schema_(service.outputs()),
         outputs_(schema_.size()),
         times_(served::words_of(table_, served::kAt, 0)),
-        served_at_(served::words_of(table_, served::kServedAt, 0)), compacted_at_(served::words_of(table_, served::kCompactedAt, kDistantFuture)) {
+        served_at_(served::words_of(table_, served::kServedAt, 0)),
+        compacted_at_(served::words_of(table_, served::kCompactedAt, kDistantFuture)) {
     const auto& joins = service.definition.joins;
     for (const JoinDefinition& join : joins) {
       const View& view = plan.view(join.view);
@@ -109,7 +117,9 @@ class Comparison {
     parallel_for(schema_.size(), [&](size_t i) {
       const auto served = table_.GetColumnByName(schema_[i].name);
       const auto column = static_cast<int>(i);
-      if (served) outputs_[i].emplace(*served, *replay.as_served->column(column), *replay.plain->column(column));
+      if (served)
+        outputs_[i].emplace(*served, *replay.as_served->column(column),
+                            replay.plain ? *replay.plain->column(column) : *served);
     });
     mark_unavailable();
     for (const Field& input : service.inputs()) {
@@ -126,7 +136,9 @@ class Comparison {
     std::vector<Findings::Period> vectors(times_.size(), {.vectors = 1});
     for (size_t i = 0; i < outputs_.size(); ++i) {
       const std::optional<Output>& output = outputs_[i];
-      for (size_t row = 0, rows = output && !is_approximate(i) ? vectors.size() : 0; row < rows; ++row) {
+      const std::vector<size_t> used = ingredients(i);
+      for (size_t row = 0; output && row < vectors.size(); ++row) {
+        if (is_excused(i, used, row)) continue;
         vectors[row].mismatched |= output->mismatches[row];
         vectors[row].plain_differs |= output->plain_differs[row];
       }
@@ -177,9 +189,13 @@ class Comparison {
     return features;
   }
 
-  bool is_approximate(size_t index) const {
-    return std::ranges::any_of(ingredients(index), [&](size_t feature) {
-      return !origins_[feature].feature->operation.info().obeys_merge_law();
+  // approx_top_k is exact while there are fewer than k values. Past that it need only be within its bound.
+  bool may_differ(std::span<const size_t> ingredients, size_t row) const {
+    return std::ranges::any_of(ingredients, [&](size_t index) {
+      const Operation& operation = origins_[index].feature->operation;
+      const std::optional<Output>& output = outputs_[index];
+      if (operation.info().obeys_merge_law()) return false;
+      return !output || operation.is_grouped() || output->replayed.entries(row).value_or(operation.k) >= operation.k;
     });
   }
 
@@ -200,6 +216,10 @@ class Comparison {
     return has_more;
   }
 
+  bool is_excused(size_t index, std::span<const size_t> ingredients, size_t row) const {
+    return outputs_[index].value().mismatches[row] && !has_changed_[index] && may_differ(ingredients, row);
+  }
+
   Cause cause_in_view(size_t index, size_t row) const {
     const size_t source = origins_[index].view->definition.source;
     const Replay::Evidence& evidence = replay_.evidence.at(source);
@@ -207,7 +227,7 @@ class Comparison {
     const Word events_then = compactions_.at(source).events[row];
     const auto events_now = static_cast<Word>(evidence.events_before.at(cutoff));
     const bool has_left_log = evidence.history_until > cutoff && times_[row] >= cutoff;
-    const bool has_changed = evidence.changed_at > compacted_at_[row] || events_now < events_then || replay_.erased_at > served_at_[row];
+    const bool has_changed = evidence.changed_at > compacted_at_[row] || events_now < events_then;
     if (!has_left_log && !has_changed) return Cause::kUnexplained;
     const bool is_late =
         has_more_events(index, row).value_or(has_left_log || (events_then >= 0 && events_now > events_then));
@@ -235,9 +255,9 @@ class Comparison {
   void tally(size_t index, Findings::Feature& feature) const {
     const Output& output = outputs_[index].value();
     const std::vector<size_t> used = ingredients(index);
-    const bool may_differ = is_approximate(index) && !has_changed_[index];
+
     for (size_t row = 0; row < times_.size(); ++row) {
-      if (output.is_unavailable[row] || (may_differ && output.mismatches[row])) {
+      if (output.is_unavailable[row] || is_excused(index, used, row)) {
         ++(output.is_unavailable[row] ? feature.unavailable : feature.approximate);
         continue;
       }
@@ -274,7 +294,7 @@ class Comparison {
   std::vector<std::pair<std::string, Formatter>> inputs_;
   Vector<Instant> times_;
   Vector<Instant> served_at_;
- Vector<Instant> compacted_at_;
+  Vector<Instant> compacted_at_;
   std::map<size_t, Compaction> compactions_;  // By source.
 };
 

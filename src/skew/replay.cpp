@@ -16,7 +16,6 @@
 #include "history/days.h"
 #include "offline/partitioning.h"
 #include "online/answer.h"
-#include "online/erasure.h"
 #include "online/event_log.h"
 #include "plan/arrival.h"
 #include "read/table_reader.h"
@@ -163,11 +162,14 @@ class SourceReplay {
                   census.add(rows.times);
                   const Instant oldest = std::ranges::min(rows.times);
                   const Vector<Instant> arrivals = source_.arrival ? read_arrivals(source_, rows) : Vector<Instant>();
+                  // Whatever its column says, an event had arrived when its file was written.
+                  const Instant written = is_used.empty() ? now : modified_at(rows.batch.origin.file);
                   SourceRows ranked = rows;
                   for (const View* view : views_) {
                     Vector<Word>& ranks = ranked.arrivals.emplace(rows.times.size(), 0);
-                    std::ranges::transform(arrivals, ranks.begin(),
-                                           [&](Instant arrival) { return ranking(*view).first_from(arrival); });
+                    std::ranges::transform(arrivals, ranks.begin(), [&](Instant arrival) {
+                      return ranking(*view).first_from(std::min(arrival, written));
+                    });
                     as_served.add_events(*view, ranked, position, kDistantPast, seam_of(*view));
                     plain.add_events(*view, rows, position, kDistantPast, kDistantFuture);
                     if (!is_used.empty() && oldest < seam_of(*view)) is_used[rows.batch.origin.file] = true;
@@ -179,8 +181,7 @@ class SourceReplay {
     Replay::Evidence evidence{.history_until = history_until_};
     if (source_.definition.has_history() && is_used.empty()) evidence.changed_at = kDistantFuture;
     for (size_t file = 0; file < is_used.size(); ++file) {
-      const Instant modified = floor_div(source_.data.files()[file].modified, 1000);
-      if (is_used[file]) evidence.changed_at = std::max(evidence.changed_at, modified);
+      if (is_used[file]) evidence.changed_at = std::max(evidence.changed_at, modified_at(file));
     }
     for (const Instant cutoff : cutoffs_) evidence.events_before[cutoff] = census.count(kDistantPast, cutoff);
     return evidence;
@@ -211,6 +212,8 @@ class SourceReplay {
   }
 
  private:
+  Instant modified_at(size_t file) const { return floor_div(source_.data.files()[file].modified, 1000); }
+
   Instant seam_of(const View& view) const {
     return view.definition.is_batch_only() && source_.definition.has_history() ? kDistantFuture : history_until_;
   }
@@ -265,13 +268,20 @@ Replay replay(Plan& plan, const Service& service, const arrow::Table& vectors, c
   });
 
   Replay result;
- for (const Erasure& erasure : Erasure::read_all(store)) result.erased_at = std::max(result.erased_at, erasure.before);
   for (auto& [index, source] : sources) {
     result.evidence[index] = source.read_history(as_served, plain, memory_limit, progress);
     source.read_log(as_served, plain, store, current);
   }
-  result.as_served = as_served.run(memory_limit, progress);
-  result.plain = plain.run(memory_limit, progress);
+  try {
+    result.as_served = as_served.run(memory_limit, progress);
+  } catch (const DataError& error) {
+    throw Incomputable("{}", error.what());
+  }
+  try {
+    result.plain = plain.run(memory_limit, progress);
+  } catch (const DataError& error) {
+    result.plain_failure = error.what();
+  }
   return result;
 }
 

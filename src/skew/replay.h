@@ -18,14 +18,20 @@ struct Replay {
 
   // The service's features, from the events that the server had.
   std::shared_ptr<arrow::Table> as_served;
-  // The same by event time alone, from all of history and then the log.
+  // The same by event time alone, from all of history and then the log. Null if that fails, and then why.
   std::shared_ptr<arrow::Table> plain;
-  Instant erased_at = kDistantPast;  // When keys last were.
- std::map<size_t, Evidence> evidence;  // By source.
+  std::string plain_failure;
+
+  std::map<size_t, Evidence> evidence;  // By source.
 };
 
 // Where history takes over from the log, for a vector that had this cutoff.
 Instant history_until(const SourceDefinition& source, Instant cutoff, const Manifest& current);
+
+// Some vector's features cannot be computed, as when a sum overflows.
+class Incomputable : public DataError {
+  using DataError::DataError;
+};
 
 // All the vectors have the same `history_until`. Throws TryAgain if the log has been trimmed since `current`.
 Replay replay(Plan& plan, const Service& service, const arrow::Table& vectors, const Store& store,

@@ -14,6 +14,7 @@
 
 #include "base/log.h"
 #include "base/status.h"
+#include "files/whole_file.h"
 #include "value/from_arrow.h"
 #include "value/to_arrow.h"
 
@@ -31,6 +32,10 @@ constexpr int64_t kFullBytes = int64_t{1} << 20;
 constexpr Duration kFullAge = 10 * kMinute;
 // Keeping a request takes about as much room as this many more rows.
 constexpr size_t kRowsPerRequest = 16;
+
+Instant time_of_writing(const Location& file) {
+  return modified_at(check(file.filesystem->GetFileInfo(file.path), file.name()));
+}
 
 Array concatenate(Samples samples, const Type& type, auto array_of) {
   std::vector<Array> parts;
@@ -142,11 +147,7 @@ ServingLog::ServingLog(Location folder, std::optional<double> share) : folder_(s
 
 ServingLog::~ServingLog() {
   writer_.reset();
-  try {
-    flush();
-  } catch (const std::exception& error) {
-    warn(error.what());
-  }
+  flush();
 }
 
 bool ServingLog::takes(const Answer& answer) {
@@ -188,7 +189,13 @@ void ServingLog::flush() {
   const auto reader_of = [](const Sample& sample) { return sample.reply.service; };  // Each epoch has its own.
   std::ranges::stable_sort(samples, {}, reader_of);
   const auto is_alike = [&](const Sample& a, const Sample& b) { return reader_of(a) == reader_of(b); };
-  for (const auto alike : samples | std::views::chunk_by(is_alike)) append(alike);
+  for (const auto alike : samples | std::views::chunk_by(is_alike)) {
+    try {
+      append(alike);
+    } catch (const std::exception& error) {
+      warn(fmt::format("some served vectors were not logged: {}", error.what()));
+    }
+  }
 }
 
 void ServingLog::append(std::span<Sample> samples) {
@@ -197,7 +204,8 @@ void ServingLog::append(std::span<Sample> samples) {
   OpenFile& file = files_[service.definition.name];
   std::shared_ptr<arrow::Table> rows = to_table(samples);
   if (file.epoch.lock() == first.epoch && flushed_at_ - file.opened_at < kFullAge &&
-      arrow::util::TotalBufferSize(*file.vectors.table) < kFullBytes) {
+      arrow::util::TotalBufferSize(*file.vectors.table) < kFullBytes &&
+      time_of_writing(file.location) == file.written_at) {
     // Only some have a column of what was unavailable.
     rows = check(check(arrow::ConcatenateTables({file.vectors.table, rows}, {.unify_schemas = true}))->CombineChunks());
   } else {
@@ -212,6 +220,7 @@ void ServingLog::append(std::span<Sample> samples) {
   }
   file.vectors.table = std::move(rows);
   served::write(file.location, file.vectors);
+  file.written_at = time_of_writing(file.location);
 }
 
 }  // namespace tilesaw

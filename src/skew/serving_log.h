@@ -39,6 +39,7 @@ class ServingLog {
     std::weak_ptr<Epoch> epoch;
     Instant opened_at = 0;
     served::Vectors vectors;
+    Instant written_at = 0;  // If the file differs in this, somebody has deleted rows that must not come back.
   };
 
   bool takes(const Answer& answer);
