@@ -40,7 +40,7 @@ class Server:
 
 
 @contextmanager
-def serving(project: Project, verb: str = "serve") -> Iterator[Server]:
-    command = project.command(verb, "--listen", f"{HOST}:0")
+def serving(project: Project, verb: str = "serve", *options: str) -> Iterator[Server]:
+    command = project.command(verb, "--listen", f"{HOST}:0", *options)
     with running(command, project.folder / f"{verb}.log", r"listening on http://[\d.]+:(\d+)\s") as (pid, match):
         yield Server(pid, int(match[1]))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from bench.contest import Options
-from bench.online import compaction, flatness, in_process, ingest, over_http
+from bench.online import compaction, flatness, in_process, ingest, over_http, serving_log
 from bench.online.report import Figure
 from bench.online.schemas import FAMILIES, REFERENCE
 
@@ -28,4 +28,5 @@ ONLINE: dict[str, Callable[[Options], Iterator[Figure]]] = {
     "compaction": lambda options: compaction.against_backfill("compaction", REFERENCE, options.repeats),
     "ingest": lambda _: ingest.rates("ingest", REFERENCE),
     **{f"online_{family}": partial(_family, family) for family in FAMILIES if family != REFERENCE},
+    serving_log.NAME: serving_log.cost,
 }
