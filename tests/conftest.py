@@ -1,4 +1,5 @@
 import os
+import random
 import subprocess
 import uuid
 
@@ -7,6 +8,7 @@ import pytest
 pytest.register_assert_rewrite("on_spark", "project", "reuse")
 
 import on_spark  # noqa: E402
+import random_cases  # noqa: E402
 from project import PROGRAM, Project  # noqa: E402
 from scripts.servers import Kafka, Moto, SparkCluster, Valkey, ValkeyCluster  # noqa: E402
 
@@ -22,6 +24,17 @@ def tilesaw_cli():
         )
 
     return run
+
+
+@pytest.fixture
+def rng(request):
+    """Seeded by the test's name and parameters, so a failure repeats when the test is run alone."""
+    return random.Random(request.node.name)
+
+
+@pytest.fixture
+def timeline(rng):
+    return random_cases.random_timeline(rng)
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """Backfills that replay arrivals. The reference is given, for each row, only the events that had arrived by then."""
 
 import json
-import random
 from datetime import timedelta
 
 import numpy as np
@@ -46,16 +45,6 @@ def check(backfill, definitions, events, arrivals, spine):
 @pytest.fixture
 def backfill(tilesaw_cli, tmp_path):
     return Backfill(tilesaw_cli, tmp_path)
-
-
-@pytest.fixture
-def rng(request):
-    return random.Random(request.node.name)
-
-
-@pytest.fixture
-def timeline(rng):
-    return cases.random_timeline(rng)
 
 
 @pytest.mark.parametrize("column", ["price", "wild", "small", "wide", "word", "pair", "tags", "marks", "vector"])

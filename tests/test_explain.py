@@ -2,7 +2,6 @@
 
 import json
 import math
-import random
 import re
 import unicodedata
 from collections import Counter
@@ -142,11 +141,6 @@ def view_of(aggregations, **settings):
     for aggregation in aggregations:
         cases.add_aggregation(view, aggregation, EVERY_KIND)
     return view
-
-
-@pytest.fixture
-def rng(request):
-    return random.Random(request.node.name)
 
 
 class TestAgainstTheReference:

@@ -1,7 +1,6 @@
 """Random backfills through the command line: against the reference, and against themselves under changed conditions."""
 
 import json
-import random
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -70,17 +69,6 @@ def plain_view(aggregations, **settings):
 @pytest.fixture
 def backfill(tilesaw_cli, tmp_path):
     return Backfill(tilesaw_cli, tmp_path)
-
-
-@pytest.fixture
-def rng(request):
-    """Seeded by the test's name and parameters, so a failure repeats when the test is run alone."""
-    return random.Random(request.node.name)
-
-
-@pytest.fixture
-def timeline(rng):
-    return cases.random_timeline(rng)
 
 
 # Against the reference

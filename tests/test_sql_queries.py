@@ -1,7 +1,6 @@
 """Queries over files: seeded ones against the reference, and the rules of windows and keys by example."""
 
 import json
-import random
 
 import duckdb
 import numpy as np
@@ -30,12 +29,6 @@ HAVINGS = {
     "count(price) < count(*) OR count(*) = 1": lambda group: len(group) == 1 or None in [r["price"] for r in group],
 }
 WINDOWS = ["tumble", "hop", "session", "lifetime"]
-
-
-@pytest.fixture
-def rng(request):
-    """Seeded by the test's name and parameters, so a failure repeats when the test is run alone."""
-    return random.Random(request.node.name)
 
 
 def random_window(rng, kind, timeline):

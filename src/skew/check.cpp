@@ -14,6 +14,7 @@
 #include "cache/reuse.h"
 #include "files/whole_file.h"
 #include "online/engine.h"
+#include "online/feature_trace.h"
 #include "online/remaining_history.h"
 #include "read/table_reader.h"
 #include "skew/compare.h"
@@ -141,9 +142,7 @@ class Check {
     held_bytes_ = 0;
     for (auto& [kind, tables] : std::exchange(held_, {})) {
       Definitions definitions = definitions_;
-      for (ViewDefinition& view : definitions.views) {
-        if (!view.is_batch_only()) view.edge.kind = kind.edge.value_or(view.edge.kind);
-      }
+      for (ViewDefinition& view : definitions.views) view.edge = edge_rule(view, kind.edge);
       served::Vectors vectors{
           .header = kind.header,
           .table = check(arrow::ConcatenateTables(std::exchange(tables, {}), {.unify_schemas = true}))};
