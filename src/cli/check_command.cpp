@@ -45,7 +45,7 @@ std::string describe(const std::string& name, const Findings::Service& service) 
   TextTable table = {{"feature", "compared", "left out", "mismatches", "likely cause", "off in a plain backfill"}};
   for (const Findings::Feature& feature : service.features) {
     const auto with_share = [&](size_t count) {
-      return count ? fmt::format("{} ({})", fmt::group_digits(count), format_share(feature.share(count))) : "0";
+      return count ? fmt::format("{} ({})", format_count(count), format_share(feature.share(count))) : "0";
     };
     const std::string error =
         feature.plain_numbers ? fmt::format(", by {:.4g} on average", feature.plain_mean_error()) : "";

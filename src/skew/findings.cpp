@@ -64,10 +64,9 @@ std::string Findings::verdict() const {
       failing += exceeds(feature);
     }
   }
-  if (mismatches == 0)
-    return fmt::format("Passed: all {} served values equal the backfill", fmt::group_digits(compared));
+  if (mismatches == 0) return fmt::format("Passed: all {} served values equal the backfill", format_count(compared));
   return fmt::format("{}: {} of {} served values mismatch, and {} over the threshold of {}",
-                     passes() ? "Passed" : "Failed", fmt::group_digits(mismatches), fmt::group_digits(compared),
+                     passes() ? "Passed" : "Failed", format_count(mismatches), format_count(compared),
                      failing == 1 ? "1 feature is" : fmt::format("{} features are", failing), format_share(threshold));
 }
 
